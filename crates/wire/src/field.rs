@@ -1,0 +1,287 @@
+//! One field of a record: where its bits are, and how they are shown.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Serialize, Serializer};
+
+use crate::{Gid, Guid};
+
+/// A run of bits in a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// The name in dumps and JSON, spelt as the stock tools spell it.
+    pub name: &'static str,
+    /// Bits before the field, counted from the top bit of the record's first byte.
+    pub offset: usize,
+    /// Length in bits.
+    pub width: usize,
+    /// How the value is shown.
+    pub form: Form,
+}
+
+/// How a field's value is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Form {
+    /// A number in decimal.
+    Decimal,
+    /// A number in hexadecimal, padded to the field's width.
+    Hex,
+    /// One of these codes, by name.
+    Code(&'static [(u8, &'static str)]),
+    /// A mask in hexadecimal, with the names of these bits.
+    Flags(&'static [(u8, &'static str)]),
+    /// A GUID or another 64-bit identifier: a string in JSON.
+    Guid,
+    /// A GID, written like an IPv6 address.
+    Gid,
+    /// UTF-8 up to the first NUL.
+    Text,
+    /// Bytes in hexadecimal.
+    Bytes,
+    /// A key. It is never shown.
+    Secret,
+}
+
+impl Field {
+    pub(crate) const fn of<T: FieldType>(name: &'static str, offset: usize, width: usize) -> Self {
+        assert!(width > 0 && width <= T::BITS, "a field does not fit its type");
+        assert!(T::BITS <= 64 || (offset | width) % 8 == 0, "a long field splits a byte");
+        Self { name, offset, width, form: T::FORM }
+    }
+
+    pub(crate) const fn shown_as(mut self, form: Form) -> Self {
+        self.form = form;
+        self
+    }
+
+    /// All ones: the value at which a counter of this width stops.
+    pub const fn ceiling(&self) -> u64 {
+        if self.width >= 64 { u64::MAX } else { (1 << self.width) - 1 }
+    }
+
+    /// The field as a number; of a longer field, its last 64 bits. Missing bytes read as zero.
+    pub fn get(&self, record: &[u8]) -> u64 {
+        (self.window(record) >> self.padding()) as u64 & self.ceiling()
+    }
+
+    /// Stores `value`, less the bits that do not fit. A record too short is left alone.
+    pub fn set(&self, record: &mut [u8], value: u64) {
+        let mask = u128::from(self.ceiling()) << self.padding();
+        let window = self.window(record) & !mask | (u128::from(value) << self.padding()) & mask;
+        let bytes = record.get_mut(self.span()).unwrap_or_default();
+        for (byte, new) in bytes.iter_mut().rev().zip(window.to_le_bytes()) {
+            *byte = new;
+        }
+    }
+
+    /// The field in `record`, ready to print or serialize.
+    pub fn value<'a>(&'a self, record: &'a [u8]) -> Value<'a> {
+        Value { field: self, record }
+    }
+
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.offset / 8..(self.offset + self.width).div_ceil(8)
+    }
+
+    fn bytes<'a>(&self, record: &'a [u8]) -> &'a [u8] {
+        record.get(self.span()).unwrap_or_default()
+    }
+
+    fn window(&self, record: &[u8]) -> u128 {
+        self.bytes(record).iter().fold(0, |window, &byte| window << 8 | u128::from(byte))
+    }
+
+    fn padding(&self) -> usize {
+        self.span().end * 8 - self.offset - self.width
+    }
+
+    fn set_bytes(&self, record: &mut [u8], value: &[u8]) {
+        let padded = value.iter().copied().chain(std::iter::repeat(0));
+        for (byte, new) in record.get_mut(self.span()).unwrap_or_default().iter_mut().zip(padded) {
+            *byte = new;
+        }
+    }
+}
+
+/// A field's value. In JSON it is a number, a string or, for a key, `null`.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    field: &'a Field,
+    record: &'a [u8],
+}
+
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { field, record } = *self;
+        let number = field.get(record);
+        let hex_width = field.width.div_ceil(4) + 2;
+        match field.form {
+            Form::Decimal => write!(f, "{number}"),
+            Form::Hex => write!(f, "{number:#0hex_width$x}"),
+            Form::Code(names) => match names.iter().find(|(code, _)| u64::from(*code) == number) {
+                Some((_, name)) => f.write_str(name),
+                None => write!(f, "unknown({number})"),
+            },
+            Form::Flags(names) => {
+                write!(f, "{number:#0hex_width$x}")?;
+                let mut set = names.iter().filter(|(bit, _)| number >> bit & 1 == 1);
+                set.try_for_each(|(_, name)| write!(f, " {name}"))
+            }
+            Form::Guid => write!(f, "{}", Guid(number)),
+            Form::Gid => write!(f, "{}", Gid::read(field, record)),
+            Form::Text => f.write_str(&String::read(field, record)),
+            Form::Bytes => field.bytes(record).iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+            Form::Secret => f.write_str("<hidden>"),
+        }
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.to_string().escape_debug())
+    }
+}
+
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.field.form {
+            Form::Decimal | Form::Hex | Form::Flags(_) => {
+                serializer.serialize_u64(self.field.get(self.record))
+            }
+            Form::Secret => serializer.serialize_none(),
+            _ => serializer.collect_str(self),
+        }
+    }
+}
+
+/// A Rust type that a field can have.
+pub(crate) trait FieldType {
+    const BITS: usize;
+    const FORM: Form;
+
+    fn read(field: &Field, record: &[u8]) -> Self;
+    fn write(self, field: &Field, record: &mut [u8]);
+}
+
+/// A field type of at most 64 bits.
+pub(crate) trait Integer {
+    const BITS: usize;
+    const FORM: Form;
+
+    fn from_bits(bits: u64) -> Self;
+    fn into_bits(self) -> u64;
+}
+
+impl<T: Integer> FieldType for T {
+    const BITS: usize = <T as Integer>::BITS;
+    const FORM: Form = <T as Integer>::FORM;
+
+    fn read(field: &Field, record: &[u8]) -> Self {
+        Self::from_bits(field.get(record))
+    }
+
+    fn write(self, field: &Field, record: &mut [u8]) {
+        field.set(record, self.into_bits());
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty, $bits:literal, $form:ident: $from:expr, $into:expr;)*) => {$(
+        impl Integer for $type {
+            const BITS: usize = $bits;
+            const FORM: Form = Form::$form;
+
+            fn from_bits(bits: u64) -> Self {
+                $from(bits)
+            }
+
+            fn into_bits(self) -> u64 {
+                $into(self)
+            }
+        }
+    )*};
+}
+
+integers! {
+    bool, 1, Decimal: |bits| bits != 0, u64::from;
+    u8, 8, Decimal: |bits| bits as u8, u64::from;
+    u16, 16, Decimal: |bits| bits as u16, u64::from;
+    u32, 32, Decimal: |bits| bits as u32, u64::from;
+    u64, 64, Decimal: u64::from, u64::from;
+    crate::Lid, 16, Decimal: |bits| crate::Lid(bits as u16), |lid: crate::Lid| u64::from(lid.0);
+    Guid, 64, Guid: Guid, |guid: Guid| guid.0;
+    crate::Key, 64, Secret: crate::Key::new, crate::Key::reveal;
+    crate::mad::Status, 16, Hex:
+        |bits| crate::mad::Status(bits as u16), |status: crate::mad::Status| u64::from(status.0);
+}
+
+impl<const N: usize> FieldType for [u8; N] {
+    const BITS: usize = N * 8;
+    const FORM: Form = Form::Bytes;
+
+    fn read(field: &Field, record: &[u8]) -> Self {
+        field.bytes(record).try_into().unwrap_or([0; N])
+    }
+
+    fn write(self, field: &Field, record: &mut [u8]) {
+        field.set_bytes(record, &self);
+    }
+}
+
+impl FieldType for Gid {
+    const BITS: usize = 128;
+    const FORM: Form = Form::Gid;
+
+    fn read(field: &Field, record: &[u8]) -> Self {
+        Self(FieldType::read(field, record))
+    }
+
+    fn write(self, field: &Field, record: &mut [u8]) {
+        self.0.write(field, record);
+    }
+}
+
+impl FieldType for String {
+    const BITS: usize = usize::MAX;
+    const FORM: Form = Form::Text;
+
+    fn read(field: &Field, record: &[u8]) -> Self {
+        let text = field.bytes(record).split(|&byte| byte == 0).next().unwrap_or_default();
+        Self::from_utf8_lossy(text).into_owned()
+    }
+
+    fn write(self, field: &Field, record: &mut [u8]) {
+        field.set_bytes(record, self.as_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_that_straddles_bytes_touches_only_its_own_bits() {
+        let field = Field::of::<u32>("Mask", 5, 14);
+        let mut bytes = [0xff; 3];
+        field.set(&mut bytes, 0x4000 | 0b10_0000_0000_0001);
+        assert_eq!(bytes, [0b1111_1100, 0, 0b0011_1111]);
+        assert_eq!(field.get(&bytes), 0b10_0000_0000_0001);
+    }
+
+    #[test]
+    fn a_short_record_reads_as_zero_and_is_not_written() {
+        let field = Field::of::<u16>("Late", 8, 16);
+        let mut bytes = [7, 7];
+        field.set(&mut bytes, 1);
+        assert_eq!((bytes, field.get(&bytes)), ([7, 7], 0));
+    }
+
+    #[test]
+    #[should_panic = "does not fit its type"]
+    fn a_field_wider_than_its_type_is_refused() {
+        Field::of::<u8>("Wide", 0, 9);
+    }
+}

@@ -1,0 +1,51 @@
+//! Performance management: the attributes that hold a port's counters.
+
+mod counters;
+mod samples;
+
+pub use counters::{PortCounters, PortCountersExtended};
+pub use samples::PortSamplesControl;
+
+use crate::Field;
+use crate::mad::{Class, ClassPortInfo, DATA_OFFSET, MadHeader, Method};
+
+/// An attribute that a performance management agent (PMA) answers.
+pub trait PmaAttribute: crate::Attribute {}
+
+class_attributes! {
+    PmaAttribute: ClassPortInfo, PortSamplesControl, PortCounters, PortCountersExtended,
+}
+
+/// The field that names the port, in the same place in every attribute that has one.
+pub const PORT_SELECT: Field = PortCounters::PORT_SELECT;
+
+flags! {
+    /// What a PMA offers: CapabilityMask, with CapabilityMask2 above it from bit 16.
+    PmaCapabilities(u64) {
+        ALL_PORT_SELECT = 8 "AllPortSelect",
+        EXTENDED = 9 "IsExtendedWidthSupported",
+        EXTENDED_NO_IETF = 10 "IsExtendedWidthSupportedNoIETF",
+        SAMPLES_ONLY = 11 "SamplesOnlySupported",
+        XMIT_WAIT = 12 "PortCountersXmitWaitSupported",
+        RS_FEC_COUNTERS = 14 "IsRSFECCountersSupported",
+        QP1_DROPPED = 15 "IsQP1DropSupported",
+        EXTENDED_ERRORS = 17 "IsAdditionalPortCountersExtendedSupported",
+    }
+}
+
+impl PmaCapabilities {
+    /// The capabilities in a PMA's ClassPortInfo.
+    pub fn of(info: &ClassPortInfo) -> Self {
+        Self(u64::from(info.capabilities()) | u64::from(info.capabilities2()) << 16)
+    }
+
+    /// Whether the agent answers PortCountersExtended.
+    pub const fn has_extended(self) -> bool {
+        self.has(Self::EXTENDED) || self.has(Self::EXTENDED_NO_IETF)
+    }
+}
+
+/// Builds a performance MAD, with no transaction ID yet.
+pub fn request(method: Method, attribute_id: u16, data: &[u8]) -> Vec<u8> {
+    MadHeader::request(Class::Performance, method, attribute_id, 0).into_mad(DATA_OFFSET, data)
+}
