@@ -1,1 +1,32 @@
-//! x
+//! Reads an InfiniBand fabric through any [`Transport`], and keeps what it read as a [`Snapshot`].
+//!
+//! Data flows one way: a transport carries MADs, the [`Engine`] turns them into answers, the
+//! functions in [`survey`] turn those into a snapshot, and [`file`](mod@file) stores it.
+//!
+//! ```
+//! use ibscope_fabric::{Engine, Limits, Transport, survey};
+//!
+//! fn count_links(transport: impl Transport + 'static) -> Result<usize, ibscope_fabric::Error> {
+//!     let mut engine = Engine::new(transport, Limits::default());
+//!     let snapshot = engine.run(survey::discover)?;
+//!     Ok(snapshot.links().count())
+//! }
+//! ```
+
+mod engine;
+pub mod file;
+pub mod local;
+mod select;
+mod snapshot;
+pub mod survey;
+mod text;
+mod transport;
+
+pub use engine::{Cause, Client, Engine, Error, Limits, Reply, Stats};
+pub use select::{HostList, Scope, SelectError, Selection, Target};
+pub use snapshot::{
+    Baseline, Change, ChangeKind, Link, Manager, Node, NodeId, Port, PortId, PortName, Reading,
+    Sample, Snapshot, Source, Summary, Unread,
+};
+pub use text::printable;
+pub use transport::{Address, GlobalRoute, Received, Transport};

@@ -1,0 +1,222 @@
+//! The request engine: it owns windows, deadlines, retries and matching, and runs the `async`
+//! code that asks the questions.
+
+mod agent;
+mod client;
+mod error;
+mod lane;
+mod request;
+mod scheduler;
+
+use std::cell::RefCell;
+use std::io;
+use std::num::NonZeroU32;
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+pub use client::{Client, Reply};
+pub use error::{Cause, Error};
+use ibscope_wire::Key;
+use ibscope_wire::mad::{Class, Method};
+use scheduler::Scheduler;
+
+use crate::Transport;
+
+/// The longest that the engine waits in its transport before it looks up.
+const SLICE: Duration = Duration::from_millis(50);
+/// Deadlines are checked when no message waits, so that a stalled process does not give up on
+/// replies that it already has; and in any case after this many messages.
+const MESSAGES_BETWEEN_DEADLINES: u32 = 4096;
+
+/// How hard the engine may press the fabric. The defaults are polite.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// SMPs in flight. They have no flow control, so a switch drops what it has no room for.
+    pub smp_window: usize,
+    /// Other MADs in flight.
+    pub gmp_window: usize,
+    /// MADs in flight to one agent.
+    pub per_agent: usize,
+    /// How long to wait for each reply.
+    pub timeout: Duration,
+    /// How often to send a request again.
+    pub retries: u32,
+    /// MADs a second, retries included.
+    pub max_rate: Option<NonZeroU32>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let timeout = Duration::from_millis(500);
+        Self { smp_window: 8, gmp_window: 128, per_agent: 2, timeout, retries: 3, max_rate: None }
+    }
+}
+
+/// What the engine has done so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Requests sent, retries included.
+    pub sent: u64,
+    /// Those of them that were sent again.
+    pub retries: u64,
+    /// Those that got no reply in time.
+    pub timeouts: u64,
+    /// Replies that were too short or did not fit their request.
+    pub malformed: u64,
+    /// Late, duplicate and unknown replies, which were dropped.
+    pub strays: u64,
+    /// The smallest that the SMP window has been.
+    pub lowest_smp_window: usize,
+}
+
+type Observer = Box<dyn FnMut(&Stats) -> ControlFlow<()>>;
+
+/// Runs many requests at once over one [`Transport`], on the calling thread.
+pub struct Engine {
+    transport: Box<dyn Transport>,
+    client: Client,
+    observer: Option<Observer>,
+    observed_at: Duration,
+    messages: u32,
+    failure: Option<io::Error>,
+}
+
+impl Engine {
+    /// An engine that keeps within `limits`.
+    pub fn new(transport: impl Transport + 'static, limits: Limits) -> Self {
+        let now = transport.now();
+        let scheduler = RefCell::new(Scheduler::new(limits, now));
+        let client = Client { scheduler, m_key: Key::default(), pkey_index: None };
+        let transport = Box::new(transport);
+        Self { transport, client, observer: None, observed_at: now, messages: 0, failure: None }
+    }
+
+    /// Puts `m_key` in every SMP.
+    #[must_use]
+    pub fn with_m_key(mut self, m_key: Key) -> Self {
+        self.client.m_key = m_key;
+        self
+    }
+
+    /// Sends through this P_Key table entry every request whose address names none.
+    #[must_use]
+    pub fn with_pkey_index(mut self, index: Option<u16>) -> Self {
+        self.client.pkey_index = index;
+        self
+    }
+
+    /// Calls `observer` about twenty times a second. If it breaks, the engine stops.
+    #[must_use]
+    pub fn with_observer(
+        mut self,
+        observer: impl FnMut(&Stats) -> ControlFlow<()> + 'static,
+    ) -> Self {
+        self.observer = Some(Box::new(observer));
+        self
+    }
+
+    /// Has unsolicited MADs of `class` with one of `methods` delivered to [`Client::unsolicited`].
+    pub fn listen(&mut self, class: Class, methods: &[Method]) -> io::Result<()> {
+        self.transport.listen(class, methods)
+    }
+
+    /// What the engine has done so far.
+    pub fn stats(&self) -> Stats {
+        self.client.scheduler.borrow().stats.clone()
+    }
+
+    /// Why the engine has stopped, if it has. From then on every request fails at once with
+    /// [`Cause::Stopped`], so a job still ends, with what it had read.
+    pub fn failure(&self) -> Option<&io::Error> {
+        self.failure.as_ref()
+    }
+
+    /// Runs `job` to its end. It may await only what its [`Client`] returns.
+    ///
+    /// Agents that an earlier job found silent get a new chance.
+    pub fn run<T>(&mut self, job: impl AsyncFnOnce(&Client) -> T) -> T {
+        let Self { transport, client, observer, observed_at, messages, failure } = self;
+        let client = &*client;
+        client.scheduler.borrow_mut().begin(transport.now());
+        let mut step = || {
+            let mut scheduler = client.scheduler.borrow_mut();
+            let outcome = Self::step(&mut scheduler, transport.as_mut(), messages).and_then(|()| {
+                let Some(observer) =
+                    observer.as_mut().filter(|_| scheduler.now >= *observed_at + SLICE)
+                else {
+                    return Ok(());
+                };
+                *observed_at = scheduler.now;
+                observer(&scheduler.stats).continue_value().ok_or(io::ErrorKind::Interrupted.into())
+            });
+            if let Err(error) = outcome {
+                failure.get_or_insert(error);
+                scheduler.stop();
+            }
+        };
+
+        let woken = Arc::new(Flag(AtomicBool::new(true)));
+        let waker = Waker::from(woken.clone());
+        let output = {
+            let mut job = pin!(job(client));
+            loop {
+                if !woken.0.swap(false, Ordering::Relaxed) {
+                    step();
+                } else if let Poll::Ready(output) =
+                    job.as_mut().poll(&mut Context::from_waker(&waker))
+                {
+                    break output;
+                }
+            }
+        };
+        // Replies to abandoned requests may still come, and must find the transport open.
+        while !client.scheduler.borrow().is_idle() {
+            step();
+        }
+        output
+    }
+
+    fn step(
+        scheduler: &mut Scheduler,
+        transport: &mut dyn Transport,
+        messages: &mut u32,
+    ) -> io::Result<()> {
+        scheduler.now = transport.now();
+        let may_wait = scheduler.dispatch(transport)?;
+        let until = if may_wait {
+            scheduler.next_event().min(scheduler.now + SLICE)
+        } else {
+            scheduler.now
+        };
+        let received = transport.receive(until)?;
+        scheduler.now = transport.now();
+        *messages += 1;
+        if received.is_none() || *messages >= MESSAGES_BETWEEN_DEADLINES {
+            *messages = 0;
+            scheduler.expire();
+        }
+        if let Some(received) = received {
+            scheduler.on_received(received);
+            scheduler.fire_timers();
+            // Refills the window before the job gets to look at the answer.
+            scheduler.dispatch(transport)?;
+        } else {
+            scheduler.fire_timers();
+        }
+        Ok(())
+    }
+}
+
+struct Flag(AtomicBool);
+
+impl Wake for Flag {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,106 @@
+//! One request, and the judging of what comes back for it.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use ibscope_wire::mad::{Class, ClassPortInfo, DATA_OFFSET, MadHeader, Method, Status};
+use ibscope_wire::pma::PORT_SELECT;
+use ibscope_wire::{Attribute, Gid, Record};
+
+use super::{Cause, Reply};
+use crate::{Address, GlobalRoute};
+
+pub(super) struct Request {
+    pub(super) address: Address,
+    pub(super) header: MadHeader,
+    pub(super) mad: Vec<u8>,
+    pub(super) min_reply: usize,
+    pub(super) timeout: Option<Duration>,
+    pub(super) agent: usize,
+    pub(super) failed_tries: u32,
+    pub(super) redirects: u8,
+    pub(super) waiter: Waiter,
+}
+
+pub(super) enum Waiter {
+    Waiting(Waker),
+    Served(Result<Reply, Cause>),
+    Gone,
+}
+
+pub(super) enum Verdict {
+    Answered,
+    Refused(Status),
+    Busy,
+    Redirected(Address),
+    Malformed,
+}
+
+impl Request {
+    pub(super) fn is_smp(&self) -> bool {
+        self.header.class().is_smp()
+    }
+
+    /// Whether the request may go to `redirect`. A Set stays with the port that it was meant for.
+    pub(super) fn may_follow(&self, redirect: &Address) -> bool {
+        self.header.method() != Method::Set
+            || (redirect.lid == self.address.lid && redirect.global.is_none())
+    }
+
+    pub(super) fn judge(&self, header: &MadHeader, reply: &[u8]) -> Verdict {
+        let asked = &self.header;
+        if header.base_version() != asked.base_version()
+            || header.class() != asked.class()
+            || header.method() != asked.method().response()
+        {
+            return Verdict::Malformed;
+        }
+        let status = header.verdict();
+        if status.is_busy() {
+            return Verdict::Busy;
+        }
+        if status.is_redirect() && !self.is_smp() {
+            return self.redirect(reply).map_or(Verdict::Malformed, Verdict::Redirected);
+        }
+        if header.attribute_id() != asked.attribute_id() {
+            return Verdict::Malformed;
+        }
+        if status != Status::OK {
+            return Verdict::Refused(status);
+        }
+        if reply.len() < self.min_reply || self.is_about_another_port(header, reply) {
+            return Verdict::Malformed;
+        }
+        Verdict::Answered
+    }
+
+    fn is_about_another_port(&self, header: &MadHeader, reply: &[u8]) -> bool {
+        let port = |mad: &[u8]| PORT_SELECT.get(mad.get(DATA_OFFSET..).unwrap_or_default());
+        match header.class() {
+            class if class.is_smp() => header.modifier() != self.header.modifier(),
+            // Some agents leave PortSelect zero in the reply.
+            Class::Performance if header.attribute_id() != ClassPortInfo::ID => {
+                ![0, port(&self.mad)].contains(&port(reply))
+            }
+            _ => false,
+        }
+    }
+
+    fn redirect(&self, reply: &[u8]) -> Option<Address> {
+        let offset = if self.header.class() == Class::Administration { 56 } else { DATA_OFFSET };
+        let info = ClassPortInfo::decode(reply.get(offset..)?).ok()?;
+        let global = (info.redirect_gid() != Gid::default()).then(|| GlobalRoute {
+            traffic_class: info.redirect_traffic_class(),
+            flow_label: info.redirect_flow_label(),
+            ..GlobalRoute::to(info.redirect_gid())
+        });
+        // A GID alone would need a path query, and QP0 is not for these MADs.
+        (info.redirect_lid().is_unicast() && info.redirect_qp() != 0).then(|| Address {
+            lid: info.redirect_lid(),
+            qp: info.redirect_qp(),
+            sl: info.redirect_sl(),
+            pkey_index: self.address.pkey_index,
+            global,
+        })
+    }
+}

@@ -1,0 +1,353 @@
+//! Decides which request is sent when, and what each reply or time-out leads to.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::io;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use ibscope_wire::Record;
+use ibscope_wire::mad::{Class, MadHeader};
+use ibscope_wire::smp::DirectedHeader;
+use slab::Slab;
+
+use super::agent::{Agent, AgentKey};
+use super::lane::Lane;
+use super::request::{Request, Verdict, Waiter};
+use super::{Cause, Limits, Reply, Stats};
+use crate::{Address, Received, Transport};
+
+const MAX_REDIRECTS: u8 = 3;
+/// Unsolicited MADs beyond this many are dropped; their senders retry.
+const MAX_UNSOLICITED: usize = 4096;
+/// Transports wait in whole milliseconds, so a paced sender may catch up by this much.
+const PACING_SLACK: Duration = Duration::from_millis(2);
+
+pub(super) type TimerKey = (Duration, u64);
+
+pub(super) enum Timer {
+    Wake(Waker),
+    Retry(usize),
+}
+
+pub(super) struct Scheduler {
+    pub(super) now: Duration,
+    pub(super) stats: Stats,
+    pub(super) stopped: bool,
+    pub(super) timers: BTreeMap<TimerKey, Timer>,
+    pub(super) unsolicited: VecDeque<Reply>,
+    pub(super) listeners: Vec<Waker>,
+    pub(super) responses: VecDeque<(Address, Vec<u8>)>,
+    limits: Limits,
+    requests: Slab<Request>,
+    agents: Vec<Agent>,
+    agent_numbers: HashMap<AgentKey, usize>,
+    smps: Lane,
+    gmps: Lane,
+    /// Each try in flight, by transaction ID: its request and deadline.
+    flying: HashMap<u32, (usize, Duration)>,
+    deadlines: BTreeSet<(Duration, u32)>,
+    last_transaction: u32,
+    last_timer: u64,
+    next_send: Duration,
+}
+
+impl Scheduler {
+    pub(super) fn new(limits: Limits, now: Duration) -> Self {
+        let smps = Lane::new(limits.smp_window);
+        Self {
+            now,
+            stats: Stats { lowest_smp_window: smps.window, ..Stats::default() },
+            stopped: false,
+            timers: BTreeMap::new(),
+            unsolicited: VecDeque::new(),
+            listeners: Vec::new(),
+            responses: VecDeque::new(),
+            requests: Slab::new(),
+            agents: Vec::new(),
+            agent_numbers: HashMap::new(),
+            smps,
+            gmps: Lane::new(limits.gmp_window),
+            flying: HashMap::new(),
+            deadlines: BTreeSet::new(),
+            last_transaction: 0,
+            last_timer: 0,
+            next_send: now,
+            limits,
+        }
+    }
+
+    /// Starts a job with no memory of the agents.
+    pub(super) fn begin(&mut self, now: Duration) {
+        self.now = now;
+        self.requests.clear();
+        self.timers.clear();
+        self.smps.ready.clear();
+        self.gmps.ready.clear();
+        self.agents.clear();
+        self.agent_numbers.clear();
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.flying.is_empty() && self.responses.is_empty()
+    }
+
+    pub(super) fn timer_key(&mut self, at: Duration) -> TimerKey {
+        self.last_timer += 1;
+        (at, self.last_timer)
+    }
+
+    pub(super) fn submit(&mut self, mut request: Request) -> Result<usize, Cause> {
+        if self.stopped {
+            return Err(Cause::Stopped);
+        }
+        let key = match request.header.class() {
+            Class::DirectedSubnet => {
+                let route =
+                    DirectedHeader::decode(&request.mad).ok().and_then(|header| header.route());
+                AgentKey::Routed(route.ok_or(Cause::NotSent(io::ErrorKind::InvalidInput))?)
+            }
+            class => {
+                let Address { lid, global, .. } = &request.address;
+                AgentKey::Addressed(class, *lid, global.as_ref().map(|global| global.gid))
+            }
+        };
+        let number = *self.agent_numbers.entry(key).or_insert_with(|| {
+            self.agents.push(Agent::default());
+            self.agents.len() - 1
+        });
+        request.agent = number;
+        let id = self.requests.insert(request);
+        let agent = &mut self.agents[number];
+        if agent.admitted < self.limits.per_agent.max(1) {
+            agent.admitted += 1;
+            self.lane(id).ready.push_back(id);
+        } else {
+            agent.waiting.push_back(id);
+        }
+        Ok(id)
+    }
+
+    pub(super) fn poll(&mut self, id: usize, waker: &Waker) -> Poll<Result<Reply, Cause>> {
+        match std::mem::replace(&mut self.requests[id].waiter, Waiter::Waiting(waker.clone())) {
+            Waiter::Served(outcome) => {
+                self.requests.remove(id);
+                Poll::Ready(outcome)
+            }
+            _ => Poll::Pending,
+        }
+    }
+
+    /// Nobody waits for this request any more. If it has not been sent, it never will be.
+    pub(super) fn abandon(&mut self, id: usize) {
+        if let Waiter::Served(_) = std::mem::replace(&mut self.requests[id].waiter, Waiter::Gone) {
+            self.requests.remove(id);
+        }
+    }
+
+    /// Sends what the limits allow. Returns false if a request ended without being sent, since
+    /// its job then has work to do.
+    pub(super) fn dispatch(&mut self, transport: &mut dyn Transport) -> io::Result<bool> {
+        while let Some((to, mad)) = self.responses.pop_front() {
+            transport.send(&to, &mad, Duration::ZERO).or_else(|error| refusal(error).map(drop))?;
+        }
+        let mut all_sent = true;
+        while self.next_send <= self.now {
+            let lane = [&mut self.smps, &mut self.gmps].into_iter().find(|lane| lane.can_send());
+            let Some(id) = lane.and_then(|lane| lane.ready.pop_front()) else { break };
+            if let Err(cause) = self.send(id, transport)? {
+                self.finish(id, Err(cause));
+                all_sent = false;
+            }
+        }
+        Ok(all_sent)
+    }
+
+    fn send(&mut self, id: usize, transport: &mut dyn Transport) -> io::Result<Result<(), Cause>> {
+        let request = &mut self.requests[id];
+        let agent = &self.agents[request.agent];
+        if matches!(request.waiter, Waiter::Gone)
+            || agent.is_silent_to(request.header.attribute_id())
+        {
+            return Ok(Err(Cause::Silent));
+        }
+        let to = match agent.redirect.as_deref() {
+            Some(redirect) if !request.may_follow(redirect) => return Ok(Err(Cause::Redirected)),
+            redirect => redirect.unwrap_or(&request.address),
+        };
+        // Each try has an ID of its own: the kernel refuses one that is still pending.
+        self.last_transaction = self.last_transaction.wrapping_add(1);
+        MadHeader::TRANSACTION_ID.set(&mut request.mad, self.last_transaction.into());
+        let timeout = self.limits.timeout.max(request.timeout.unwrap_or_default());
+        if let Err(error) = transport.send(to, &request.mad, timeout) {
+            return refusal(error).map(Err);
+        }
+        self.stats.sent += 1;
+        self.stats.retries += u64::from(request.failed_tries > 0);
+        let deadline = self.now.saturating_add(timeout);
+        self.flying.insert(self.last_transaction, (id, deadline));
+        self.deadlines.insert((deadline, self.last_transaction));
+        self.lane(id).flying += 1;
+        if let Some(rate) = self.limits.max_rate {
+            let gap = Duration::from_nanos(1_000_000_000_u64.div_ceil(rate.get().into()));
+            self.next_send = self.next_send.max(self.now.saturating_sub(PACING_SLACK)) + gap;
+        }
+        Ok(Ok(()))
+    }
+
+    /// When something next has to be done, if no message comes before.
+    pub(super) fn next_event(&self) -> Duration {
+        let deadline = self.deadlines.first().map(|&(at, _)| at);
+        let timer = self.timers.first_key_value().map(|(&(at, _), _)| at);
+        let send = (self.smps.can_send() || self.gmps.can_send()).then_some(self.next_send);
+        [deadline, timer, send].into_iter().flatten().min().unwrap_or(Duration::MAX)
+    }
+
+    pub(super) fn on_received(&mut self, received: Received) {
+        let (from, mad) = match received {
+            Received::TimedOut(transaction) => return self.on_timeout(transaction),
+            Received::Mad(from, mad) => (from, mad),
+        };
+        let Ok(header) = MadHeader::decode(&mad) else {
+            self.stats.malformed += 1;
+            return;
+        };
+        if !header.method().is_response() {
+            if self.unsolicited.len() < MAX_UNSOLICITED {
+                self.unsolicited.push_back(Reply { from, mad });
+                self.listeners.drain(..).for_each(Waker::wake);
+            }
+        } else if let Some(id) = self.land(header.transaction_id() as u32) {
+            self.on_reply(id, &header, Reply { from, mad });
+        } else {
+            self.stats.strays += 1;
+        }
+    }
+
+    fn on_reply(&mut self, id: usize, header: &MadHeader, reply: Reply) {
+        self.lane(id).note_answer();
+        let request = &mut self.requests[id];
+        let agent = &mut self.agents[request.agent];
+        agent.note_answer(request.header.attribute_id());
+        match request.judge(header, &reply.mad) {
+            Verdict::Answered => self.finish(id, Ok(reply)),
+            Verdict::Refused(status) => self.finish(id, Err(Cause::Refused(status))),
+            Verdict::Busy => self.retry(id, Cause::Busy),
+            Verdict::Malformed => {
+                self.stats.malformed += 1;
+                self.retry(id, Cause::Malformed);
+            }
+            Verdict::Redirected(_) if request.redirects == MAX_REDIRECTS => {
+                self.finish(id, Err(Cause::Redirected));
+            }
+            Verdict::Redirected(to) => {
+                request.redirects += 1;
+                agent.redirect = Some(Box::new(to));
+                self.lane(id).ready.push_front(id);
+            }
+        }
+    }
+
+    pub(super) fn expire(&mut self) {
+        while let Some(&(_, transaction)) = self.deadlines.first().filter(|(at, _)| *at <= self.now)
+        {
+            self.on_timeout(transaction);
+        }
+    }
+
+    pub(super) fn fire_timers(&mut self) {
+        while let Some(entry) = self.timers.first_entry().filter(|entry| entry.key().0 <= self.now)
+        {
+            match entry.remove() {
+                Timer::Wake(waker) => waker.wake(),
+                Timer::Retry(id) => self.lane(id).ready.push_front(id),
+            }
+        }
+    }
+
+    fn on_timeout(&mut self, transaction: u32) {
+        let Some(id) = self.land(transaction) else { return };
+        self.stats.timeouts += 1;
+        let request = &self.requests[id];
+        // A node that has never answered is more likely dead than crowded out.
+        if request.is_smp() && self.agents[request.agent].has_answered {
+            self.smps.note_timeout(request.agent);
+            self.stats.lowest_smp_window = self.stats.lowest_smp_window.min(self.smps.window);
+        }
+        self.retry(id, Cause::Silent);
+    }
+
+    fn land(&mut self, transaction: u32) -> Option<usize> {
+        let (id, deadline) = self.flying.remove(&transaction)?;
+        self.deadlines.remove(&(deadline, transaction));
+        self.lane(id).flying -= 1;
+        Some(id)
+    }
+
+    fn retry(&mut self, id: usize, cause: Cause) {
+        let request = &mut self.requests[id];
+        request.failed_tries += 1;
+        if request.failed_tries > self.limits.retries {
+            if cause == Cause::Silent {
+                self.agents[request.agent].note_silence(request.header.attribute_id());
+            }
+            self.finish(id, Err(cause));
+        } else if cause == Cause::Busy {
+            let rest = self.limits.timeout / 16 * (1 << request.failed_tries.min(4));
+            let key = self.timer_key(self.now.saturating_add(rest));
+            self.timers.insert(key, Timer::Retry(id));
+        } else {
+            self.lane(id).ready.push_front(id);
+        }
+    }
+
+    fn finish(&mut self, id: usize, outcome: Result<Reply, Cause>) {
+        let agent = &mut self.agents[self.requests[id].agent];
+        match agent.waiting.pop_front() {
+            // At the front, so that nodes are finished in turn rather than all at the end.
+            Some(next) => self.lane(id).ready.push_front(next),
+            None => agent.admitted -= 1,
+        }
+        self.serve(id, outcome);
+    }
+
+    fn serve(&mut self, id: usize, outcome: Result<Reply, Cause>) {
+        match std::mem::replace(&mut self.requests[id].waiter, Waiter::Served(outcome)) {
+            Waiter::Waiting(waker) => waker.wake(),
+            Waiter::Served(first) => self.requests[id].waiter = Waiter::Served(first),
+            Waiter::Gone => drop(self.requests.remove(id)),
+        }
+    }
+
+    /// Fails every request, now and from now on, and ends every wait.
+    pub(super) fn stop(&mut self) {
+        self.stopped = true;
+        self.flying.clear();
+        self.deadlines.clear();
+        self.responses.clear();
+        self.smps.ready.clear();
+        self.gmps.ready.clear();
+        for id in self.requests.iter().map(|(id, _)| id).collect::<Vec<_>>() {
+            self.serve(id, Err(Cause::Stopped));
+        }
+        self.listeners.drain(..).for_each(Waker::wake);
+        for timer in std::mem::take(&mut self.timers).into_values() {
+            if let Timer::Wake(waker) = timer {
+                waker.wake();
+            }
+        }
+    }
+
+    fn lane(&mut self, id: usize) -> &mut Lane {
+        if self.requests[id].is_smp() { &mut self.smps } else { &mut self.gmps }
+    }
+}
+
+/// Tells a transport's refusal of one MAD from its failure.
+fn refusal(error: io::Error) -> io::Result<Cause> {
+    match error.kind() {
+        kind @ (io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+            Ok(Cause::NotSent(kind))
+        }
+        _ => Err(error),
+    }
+}

@@ -1,0 +1,45 @@
+//! The output of `ibnetdiscover`, as sites keep it.
+//!
+//! Lines that are not part of the listing (prompts, progress, warnings, chassis headings) are
+//! skipped. That hides no damage, because every link is listed from both ends and the two must agree.
+
+mod ports;
+mod records;
+mod tokens;
+mod write;
+
+pub use write::write_topology;
+
+use super::{FileError, Loaded};
+use crate::snapshot::MAX_NODES;
+use crate::{Node, NodeId, Snapshot};
+
+pub(super) fn parse(text: &str) -> Result<Loaded, FileError> {
+    let lines = || (1..).zip(text.lines().map(str::trim));
+    let first_record = lines().find(|(_, line)| records::starts_a_node(line));
+    let first_port = lines().find(|(_, line)| ports::is_port_line(line));
+    let mut loaded = match (first_record, first_port) {
+        (Some(_), None) => records::parse(lines())?,
+        (None, Some(_)) => ports::parse(lines())?,
+        (Some((a, _)), Some((b, _))) => {
+            return Err(FileError::at_line(
+                a.max(b),
+                "the file mixes ibnetdiscover's default form with its -p form; keep one",
+            ));
+        }
+        (None, None) => {
+            return Err(FileError::new(
+                "no nodes found; expected a snapshot or the output of ibnetdiscover",
+            ));
+        }
+    };
+    loaded.snapshot.settle();
+    Ok(loaded)
+}
+
+fn add_node(snapshot: &mut Snapshot, node: Node, line: usize) -> Result<NodeId, FileError> {
+    if snapshot.nodes().len() == MAX_NODES {
+        return Err(FileError::at_line(line, format!("more than the limit of {MAX_NODES} nodes")));
+    }
+    Ok(snapshot.add(node))
+}

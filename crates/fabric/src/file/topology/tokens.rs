@@ -1,0 +1,53 @@
+//! The words that both forms of the listing are made of.
+
+use std::str::FromStr;
+
+use ibscope_wire::{Guid, Lid, Speed, Width};
+use winnow::ascii::digit1;
+use winnow::combinator::preceded;
+use winnow::token::{take_till, take_while};
+use winnow::{Parser, Result};
+
+use crate::file::FileError;
+
+pub(super) fn blank(input: &mut &str) -> Result<()> {
+    take_while(0.., char::is_whitespace).void().parse_next(input)
+}
+
+pub(super) fn word<'a>(input: &mut &'a str) -> Result<&'a str> {
+    preceded(blank, take_till(1.., char::is_whitespace)).parse_next(input)
+}
+
+pub(super) fn number<T: FromStr>(input: &mut &str) -> Result<T> {
+    preceded(blank, digit1.parse_to()).parse_next(input)
+}
+
+pub(super) fn guid(input: &mut &str) -> Result<Guid> {
+    preceded(blank, take_while(1.., |c: char| c.is_ascii_alphanumeric()).parse_to())
+        .parse_next(input)
+}
+
+/// A LID, or `None` for the zero that stands for none.
+pub(super) fn lid(input: &mut &str) -> Result<Option<Lid>> {
+    number.map(|lid| Some(Lid(lid)).filter(|lid| lid.is_unicast())).parse_next(input)
+}
+
+/// Reads a width and a speed. What is neither known nor question marks earns the file one warning.
+pub(super) fn rate(
+    width: &str,
+    speed: &str,
+    line: usize,
+    warnings: &mut Vec<FileError>,
+) -> (Option<Width>, Option<Speed>) {
+    let rate = (width.parse().ok(), speed.parse().ok());
+    let is_odd = (rate.0.is_none() && !width.starts_with('?'))
+        || (rate.1.is_none() && !speed.starts_with('?'));
+    if is_odd && warnings.is_empty() {
+        let rate: String = width.chars().chain(speed.chars()).take(40).collect();
+        warnings.push(FileError::at_line(
+            line,
+            format!("{rate} is no known link rate, so it is taken as unknown"),
+        ));
+    }
+    rate
+}

@@ -1,0 +1,179 @@
+//! Host lists as Slurm writes them, and the links that those hosts depend on.
+
+use std::collections::{BTreeSet, HashSet};
+use std::str::FromStr;
+
+use super::{Scope, SelectError};
+use crate::{Baseline, Node, NodeId, PortId, Snapshot, printable};
+
+const MAX_HOSTS: usize = 200_000;
+const MAX_NAME: usize = 255;
+
+/// Host names, written as in `gpu[01-64,70],login1`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostList(Vec<String>);
+
+impl FromStr for HostList {
+    type Err = SelectError;
+
+    // The crates that expand these either lose the zero padding or have no limit on size.
+    fn from_str(text: &str) -> Result<Self, SelectError> {
+        let mut in_brackets = false;
+        let patterns = text.split(|c: char| {
+            in_brackets = (in_brackets || c == '[') && c != ']';
+            !in_brackets && (c == ',' || c.is_whitespace())
+        });
+        let mut hosts = Vec::new();
+        for pattern in patterns.filter(|pattern| !pattern.is_empty()) {
+            let expanded = expand(pattern, MAX_HOSTS - hosts.len());
+            hosts.extend(
+                expanded.map_err(|why| SelectError(format!("{}: {why}", printable(pattern))))?,
+            );
+        }
+        if hosts.is_empty() {
+            Err(SelectError("the host list is empty".into()))
+        } else {
+            Ok(Self(hosts))
+        }
+    }
+}
+
+fn expand(pattern: &str, room: usize) -> Result<Vec<String>, &'static str> {
+    const TOO_MANY: &str = "a host list may hold at most 200,000 names";
+    let mut names = vec![String::new()];
+    let mut rest = pattern;
+    while let Some((text, after)) = rest.split_once('[') {
+        let (ranges, after) = after.split_once(']').ok_or("a bracket is not closed")?;
+        let mut numbers = Vec::new();
+        for range in ranges.split(',').map(str::trim) {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let bounds = first
+                .parse::<usize>()
+                .ok()
+                .zip(last.parse::<usize>().ok())
+                .filter(|(low, high)| low <= high);
+            let (low, high) =
+                bounds.ok_or("brackets hold numbers and rising ranges, as in gpu[01-16,20]")?;
+            if (high - low).saturating_add(numbers.len() + 1).saturating_mul(names.len()) > room {
+                return Err(TOO_MANY);
+            }
+            if names[0].len() + text.len() + first.len() > MAX_NAME {
+                return Err("a host name may be at most 255 characters long");
+            }
+            numbers.extend(
+                (low..=high).map(|number| format!("{number:0width$}", width = first.len())),
+            );
+        }
+        names = names
+            .iter()
+            .flat_map(|name| numbers.iter().map(move |number| format!("{name}{text}{number}")))
+            .collect();
+        rest = after;
+    }
+    match rest {
+        _ if rest.contains(']') => Err("a bracket is not opened"),
+        _ if rest.len() > MAX_NAME => Err("a host name may be at most 255 characters long"),
+        _ if names.len() > room => Err(TOO_MANY),
+        _ => Ok(names.into_iter().map(|name| name + rest).collect()),
+    }
+}
+
+impl HostList {
+    /// The names, in the order given.
+    pub fn names(&self) -> &[String] {
+        &self.0
+    }
+
+    /// The hosts' links and their switches' links to other switches, with both ends of each; and
+    /// the names that no adapter has, now or in `past`.
+    ///
+    /// Ports of those switches that face a silent node are included, since it may be one of the
+    /// hosts. So are ports that had such a link in `past`.
+    pub fn scope(&self, snapshot: &Snapshot, past: Option<&Snapshot>) -> (Scope, Vec<&str>) {
+        let mut missing: HashSet<String> = self.0.iter().map(|name| name.to_lowercase()).collect();
+        let wanted = missing.clone();
+        let mut ports_in = |snapshot: &Snapshot| {
+            let mut is_wanted = |node: &Node| {
+                let host = node.host().unwrap_or_default().to_lowercase();
+                let forms = [host.as_str(), host.split('.').next().unwrap_or_default()];
+                forms
+                    .into_iter()
+                    .filter(|form| wanted.contains(*form))
+                    .map(|form| missing.remove(form))
+                    .count()
+                    > 0
+            };
+            ports_of(
+                snapshot,
+                snapshot.nodes().filter(|(_, node)| is_wanted(node)).map(|(id, _)| id).collect(),
+            )
+        };
+        let mut ports = ports_in(snapshot);
+        if let Some(past) = past {
+            let baseline = Baseline::new(snapshot, Some(past));
+            for then in ports_in(past) {
+                ports.extend(
+                    baseline.nodes_now(then.node).iter().map(|node| node.port(then.number)),
+                );
+            }
+        }
+        let missing = self.0.iter().filter(|name| missing.remove(&name.to_lowercase()));
+        (Scope(Some(ports)), missing.map(String::as_str).collect())
+    }
+}
+
+fn ports_of(snapshot: &Snapshot, hosts: Vec<NodeId>) -> BTreeSet<PortId> {
+    let cabled = |node: NodeId| {
+        snapshot[node]
+            .ports()
+            .iter()
+            .filter(|port| port.is_cabled())
+            .map(move |port| (node.port(port.number()), port.peer()))
+    };
+    let host_links: Vec<_> = hosts.into_iter().flat_map(cabled).collect();
+    let switches: BTreeSet<NodeId> =
+        host_links.iter().filter_map(|(_, peer)| Some((*peer)?.node)).collect();
+    let uplinks = switches
+        .into_iter()
+        .flat_map(cabled)
+        .filter(|(_, peer)| peer.is_none_or(|peer| snapshot[peer.node].is_switch()));
+    host_links
+        .iter()
+        .copied()
+        .chain(uplinks)
+        .flat_map(|(port, peer)| [Some(port), peer])
+        .flatten()
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str) -> Result<String, String> {
+        text.parse::<HostList>().map(|list| list.0.join(" ")).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn ranges_keep_their_padding() {
+        assert_eq!(names("gpu[08-10,7],login_1").unwrap(), "gpu08 gpu09 gpu10 gpu7 login_1");
+        assert_eq!(
+            names("r[1-2]n[099-100]-ib").unwrap(),
+            "r1n099-ib r1n100-ib r2n099-ib r2n100-ib"
+        );
+    }
+
+    #[test]
+    fn bad_lists_are_refused_with_the_cause() {
+        for (text, cause) in [
+            ("gpu[1-", "not closed"),
+            ("gpu1]", "not opened"),
+            ("gpu[5-1]", "rising"),
+            ("gpu[0-18446744073709551615]", "200,000"),
+            ("a[1-1000]b[1-1000]", "200,000"),
+            (" ,", "empty"),
+        ] {
+            assert!(names(text).unwrap_err().contains(cause), "{text}");
+        }
+    }
+}

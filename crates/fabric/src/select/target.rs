@@ -1,0 +1,206 @@
+//! A node or port as a user names it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use ibscope_wire::{Guid, Lid, Route};
+use serde_with::DeserializeFromStr;
+
+use super::SelectError;
+use crate::text::some_of;
+use crate::{Node, NodeId, PortId, Snapshot, printable};
+
+const CANDIDATES_SHOWN: usize = 12;
+
+/// A LID (`12`), GUID (`0x0002c9…`), directed route (`0,1,5`) or name, with an optional `:PORT`.
+#[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
+pub struct Target {
+    text: String,
+    node: Form,
+    port: Option<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Form {
+    Lid(Lid),
+    Guid(Guid),
+    Route(Route),
+    Name(String),
+}
+
+/// What a [`Target`] stands for in one snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The node.
+    pub node: NodeId,
+    /// The port, if one was named, or if an adapter's LID, port GUID or route implies one.
+    pub port: Option<u8>,
+}
+
+impl Selection {
+    /// The port, or else all of the node's ports that have a link.
+    pub fn ports(self, snapshot: &Snapshot) -> Vec<PortId> {
+        let cabled = || {
+            snapshot[self.node]
+                .ports()
+                .iter()
+                .filter(|port| port.is_cabled())
+                .map(|port| self.node.port(port.number()))
+                .collect()
+        };
+        self.port.map_or_else(cabled, |number| vec![self.node.port(number)])
+    }
+}
+
+impl FromStr for Target {
+    type Err = SelectError;
+
+    fn from_str(text: &str) -> Result<Self, SelectError> {
+        let wrong = |why: &dyn fmt::Display| SelectError(why.to_string());
+        let is_number =
+            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let text = text.trim();
+        let (node, port) =
+            match text.rsplit_once(':') {
+                Some((node, port)) if is_number(port) => {
+                    let number = port.parse().ok().filter(|&number| number != u8::MAX);
+                    (
+                        node.trim_end(),
+                        Some(number.ok_or_else(|| {
+                            wrong(&format!("port {port} is past the highest, 254"))
+                        })?),
+                    )
+                }
+                _ => (text, None),
+            };
+        let hex = node.strip_prefix("0x").or_else(|| node.strip_prefix("0X"));
+        let node = match hex {
+            _ if node.is_empty() => {
+                return Err(wrong(&"a target needs a LID, GUID, route or name"));
+            }
+            _ if node == "0" || (node.contains(',') && node.split(',').all(is_number)) => {
+                Form::Route(node.parse().map_err(|error| wrong(&error))?)
+            }
+            // A name as it is shown when several nodes share it.
+            Some(_) if node.ends_with(')') => Form::Name(node.to_owned()),
+            Some(digits) if digits.len() > 4 => {
+                Form::Guid(node.parse().map_err(|error| wrong(&error))?)
+            }
+            _ if hex.is_some() || is_number(node) => {
+                let lid = node.parse().ok().filter(|lid: &Lid| lid.is_unicast());
+                Form::Lid(lid.ok_or_else(|| {
+                    wrong(&format!("{} is not a LID from 1 to 49151", printable(node)))
+                })?)
+            }
+            _ => Form::Name(node.to_owned()),
+        };
+        Ok(Self { text: text.to_owned(), node, port })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.text))
+    }
+}
+
+impl Target {
+    /// The one node that the target fits. If it fits several, the error lists them.
+    pub fn resolve(&self, snapshot: &Snapshot) -> Result<Selection, SelectError> {
+        match self.matches(snapshot)[..] {
+            [] => Err(self.not_found(snapshot)),
+            [selection] => self.check_port(snapshot, selection),
+            ref several => {
+                let describe = |found: &Selection| {
+                    let node = &snapshot[found.node];
+                    format!("{} ({})", printable(node.short_name()), node.guid)
+                };
+                let names: Vec<_> = several.iter().map(describe).collect();
+                let names = some_of(&names, CANDIDATES_SHOWN);
+                Err(SelectError(format!(
+                    "{self} fits {} nodes; name one of them: {names}",
+                    several.len()
+                )))
+            }
+        }
+    }
+
+    /// Every node that the target fits.
+    pub fn matches(&self, snapshot: &Snapshot) -> Vec<Selection> {
+        let at_node = |(node, _)| Selection { node, port: self.port };
+        let at_port = |port: PortId| {
+            let implied = (!snapshot[port.node].is_switch()).then_some(port.number);
+            Selection { node: port.node, port: self.port.or(implied) }
+        };
+        let nodes = |fits: &dyn Fn(&Node) -> bool| -> Option<Vec<_>> {
+            Some(snapshot.nodes().filter(|(_, node)| fits(node)).map(at_node).collect())
+                .filter(|found: &Vec<_>| !found.is_empty())
+        };
+        match &self.node {
+            Form::Lid(lid) => snapshot
+                .ports()
+                .filter(|(_, port)| port.lids().any(|own| own == *lid))
+                .map(|(id, _)| at_port(id))
+                .collect(),
+            Form::Guid(guid) => nodes(&|node| node.guid == *guid).unwrap_or_else(|| {
+                snapshot
+                    .ports()
+                    .filter(|(_, port)| port.guid == Some(*guid))
+                    .map(|(id, _)| at_port(id))
+                    .collect()
+            }),
+            Form::Route(route) => walk(snapshot, route).map(at_port).into_iter().collect(),
+            Form::Name(name) => nodes(&|node| node.is_called(name))
+                .or_else(|| nodes(&|node| node.is_part_of(name)))
+                .unwrap_or_default(),
+        }
+    }
+
+    fn check_port(
+        &self,
+        snapshot: &Snapshot,
+        selection: Selection,
+    ) -> Result<Selection, SelectError> {
+        let node = &snapshot[selection.node];
+        let first = u8::from(!node.is_switch());
+        match selection.port {
+            Some(port) if !(first..=node.port_count).contains(&port) => Err(SelectError(format!(
+                "{} has no port {port}; its last is {}",
+                node.name(),
+                node.port_count
+            ))),
+            _ => Ok(selection),
+        }
+    }
+
+    fn not_found(&self, snapshot: &Snapshot) -> SelectError {
+        SelectError(match &self.node {
+            Form::Lid(lid) => format!("no port has LID {lid}"),
+            Form::Guid(guid) => format!("no node or port has GUID {guid}"),
+            Form::Route(_) if snapshot.origin.is_none() => {
+                "a directed route needs a starting port, and this file names none".into()
+            }
+            Form::Route(route) => format!("route {route} leads to no node"),
+            Form::Name(name) => {
+                let wanted = name.to_lowercase();
+                let names = snapshot.nodes().map(|(_, node)| node.name());
+                let similar: Vec<_> =
+                    names.filter(|own| own.to_lowercase().contains(&wanted)).collect();
+                let hint = if similar.is_empty() {
+                    String::new()
+                } else {
+                    format!("; these are close: {}", some_of(&similar, CANDIDATES_SHOWN))
+                };
+                format!("no node is called {}{hint}", printable(name))
+            }
+        })
+    }
+}
+
+fn walk(snapshot: &Snapshot, route: &Route) -> Option<PortId> {
+    route.ports().iter().enumerate().try_fold(snapshot.origin?, |at, (hop, &exit)| {
+        let forwards = snapshot[at.node].is_switch() || (hop == 0 && exit == at.number);
+        snapshot[at.node.port(exit)].peer().filter(|_| forwards)
+    })
+}

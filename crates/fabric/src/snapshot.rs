@@ -1,0 +1,283 @@
+//! Everything that is known of a fabric at one time.
+
+mod baseline;
+mod link;
+mod node;
+mod port;
+mod sample;
+mod stored;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::{Index, IndexMut};
+use std::time::SystemTime;
+
+pub use baseline::Baseline;
+use ibscope_wire::smp::{NodeKind, SmInfo};
+use ibscope_wire::{Guid, Lid, Speed};
+pub use link::Link;
+pub use node::Node;
+pub use port::{Port, PortName, Unread};
+pub use sample::{Change, ChangeKind, Reading, Sample, Source};
+use serde::{Deserialize, Serialize};
+use serde_with::serde_as;
+
+/// The most nodes in a snapshot: four times the LIDs of a subnet.
+pub(crate) const MAX_NODES: usize = 200_000;
+
+/// A node's place in one snapshot. GUIDs cannot serve, since they are not always unique.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(u32);
+
+impl NodeId {
+    /// The node's position in [`Snapshot::nodes`].
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// Port `number` of this node.
+    pub const fn port(self, number: u8) -> PortId {
+        PortId { node: self, number }
+    }
+}
+
+/// A port's place in one snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PortId {
+    /// Its node.
+    pub node: NodeId,
+    /// Its number there.
+    #[serde(rename = "port")]
+    pub number: u8,
+}
+
+/// A port that says it has a subnet manager, and what that one answered.
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manager {
+    /// The port.
+    pub port: PortId,
+    /// Its SMInfo, without the key.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub info: Option<SmInfo>,
+    /// Why there is no SMInfo.
+    pub unread: Option<Unread>,
+}
+
+/// How many of each thing a fabric has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Switches.
+    pub switches: usize,
+    /// Channel adapters, the aggregation nodes inside switches included.
+    pub adapters: usize,
+    /// Routers.
+    pub routers: usize,
+    /// Links, each counted once.
+    pub links: usize,
+}
+
+/// A fabric's nodes, links and counters. What could not be read is marked with the reason.
+///
+/// Indexing panics if the [`NodeId`] or [`PortId`] is not from this snapshot.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// When the reading began. A topology file does not say.
+    pub taken: Option<SystemTime>,
+    /// The local port from which the fabric was seen.
+    pub origin: Option<PortId>,
+    /// The subnet managers, if they were looked for.
+    pub managers: Option<Vec<Manager>>,
+    pub(crate) nodes: Vec<Node>,
+}
+
+impl Snapshot {
+    /// Every node.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> + Clone {
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), node))
+    }
+
+    /// Every port of which anything is known.
+    pub fn ports(&self) -> impl Iterator<Item = (PortId, &Port)> + Clone {
+        self.nodes().flat_map(|(id, node)| {
+            node.ports().iter().map(move |port| (id.port(port.number()), port))
+        })
+    }
+
+    /// Every link, once.
+    pub fn links(&self) -> impl Iterator<Item = Link<'_>> {
+        self.ports()
+            .filter(|(id, port)| port.peer().is_some_and(|peer| *id <= peer))
+            .filter_map(|(id, _)| self.link(id))
+    }
+
+    /// The link on `port`, if it has one.
+    pub fn link(&self, port: PortId) -> Option<Link<'_>> {
+        let peer = self.port(port)?.peer()?;
+        Some(Link::new(self, [port.min(peer), port.max(peer)]))
+    }
+
+    /// The port, if anything is known of it.
+    pub fn port(&self, id: PortId) -> Option<&Port> {
+        self.nodes.get(id.node.index())?.port(id.number)
+    }
+
+    /// Adds a node, with no links yet.
+    pub fn add(&mut self, mut node: Node) -> NodeId {
+        node.ports.iter_mut().for_each(|port| port.peer = None);
+        self.nodes.push(node);
+        NodeId(self.nodes.len() as u32 - 1)
+    }
+
+    /// Cables two ports together, unplugging whatever they had.
+    pub fn connect(&mut self, a: PortId, b: PortId) {
+        self.disconnect(a);
+        self.disconnect(b);
+        self[a].peer = Some(b);
+        self[b].peer = Some(a);
+    }
+
+    /// Removes the link on `port`.
+    pub fn disconnect(&mut self, port: PortId) {
+        if let Some(peer) = self[port].peer.take() {
+            self[peer].peer = None;
+        }
+    }
+
+    /// Counts the nodes and links.
+    pub fn summary(&self) -> Summary {
+        self.summary_of(&crate::Scope::everything())
+    }
+
+    /// Counts the nodes and links in `scope`.
+    pub fn summary_of(&self, scope: &crate::Scope) -> Summary {
+        let count = |kind| scope.nodes(self).filter(|(_, node)| node.kind == kind).count();
+        Summary {
+            switches: count(NodeKind::Switch),
+            adapters: count(NodeKind::Adapter),
+            routers: count(NodeKind::Router),
+            links: scope.links(self).count(),
+        }
+    }
+
+    /// The port that holds the LID and the agents for `port`: itself, or port 0 of a switch.
+    pub fn agent_port(&self, port: PortId) -> PortId {
+        if self[port.node].is_switch() { port.node.port(0) } else { port }
+    }
+
+    /// The LID at which `port` is reached, if it has one.
+    pub fn lid(&self, port: PortId) -> Option<Lid> {
+        self.port(self.agent_port(port))?.lid
+    }
+
+    /// The speeds that `port` may train to, slowest first; none if that is unknown.
+    pub fn enabled_speeds(&self, port: PortId) -> Vec<Speed> {
+        let speeds = || {
+            let valid = self.port(self.agent_port(port))?.info.as_ref()?.speed_capabilities();
+            let port = self.port(port)?;
+            Some(port.info.as_ref()?.enabled_speeds(valid, port.vendor_info.as_ref()))
+        };
+        speeds().unwrap_or_default()
+    }
+
+    /// Each set of ports that answer to one LID, with the lowest LID that they share.
+    pub fn duplicate_lids(&self) -> Vec<(Lid, Vec<PortId>)> {
+        let mut owners: BTreeMap<u16, Vec<PortId>> = BTreeMap::new();
+        for (id, port) in self.ports() {
+            port.lids().for_each(|lid| owners.entry(lid.0).or_default().push(id));
+        }
+        let shared = owners.into_iter().filter(|(_, ports)| ports.len() > 1);
+        let mut shared: Vec<_> = shared.map(|(lid, ports)| (Lid(lid), ports)).collect();
+        shared.dedup_by(|later, first| later.1 == first.1);
+        shared
+    }
+
+    /// How `port` is called in output.
+    pub fn name_of(&self, port: PortId) -> PortName {
+        let node = &self[port.node];
+        PortName {
+            node_guid: node.guid,
+            node: node.description.clone(),
+            port: port.number,
+            name: node.name(),
+            lid: self.lid(port),
+            label: node.port(port.number).and_then(|port| port.label.clone()),
+        }
+    }
+
+    /// Names nodes by the GUIDs in `names`, which may be node or port GUIDs.
+    pub fn rename(&mut self, names: &HashMap<Guid, String>) {
+        for node in &mut self.nodes {
+            let alias = node.guids().find_map(|guid| names.get(&guid)).cloned();
+            node.alias = alias.or(node.alias.take());
+        }
+        self.mark_shared_names();
+    }
+
+    /// Puts the nodes in their stable order: switches first, then by GUID.
+    pub(crate) fn settle(&mut self) {
+        let mut order: Vec<usize> = (0..self.nodes.len()).collect();
+        order.sort_by_cached_key(|&index| {
+            let node = &self.nodes[index];
+            (!node.is_switch(), node.guid, node.description.clone(), node.route.clone())
+        });
+        let mut place = vec![NodeId(0); order.len()];
+        for (new, &old) in order.iter().enumerate() {
+            place[old] = NodeId(new as u32);
+        }
+        let mut placed: Vec<_> = place.iter().copied().zip(self.nodes.drain(..)).collect();
+        placed.sort_unstable_by_key(|(id, _)| *id);
+        self.nodes = placed.into_iter().map(|(_, node)| node).collect();
+
+        let peers = self
+            .nodes
+            .iter_mut()
+            .flat_map(|node| &mut node.ports)
+            .filter_map(|port| port.peer.as_mut());
+        let managers = self.managers.iter_mut().flatten().map(|manager| &mut manager.port);
+        for port in peers.chain(managers).chain(&mut self.origin) {
+            port.node = place[port.node.index()];
+        }
+        self.mark_shared_names();
+    }
+
+    pub(crate) fn mark_shared_names(&mut self) {
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        self.nodes.iter().for_each(|node| *uses.entry(node.short_name()).or_default() += 1);
+        let shared: Vec<bool> = self.nodes.iter().map(|node| uses[node.short_name()] > 1).collect();
+        self.nodes.iter_mut().zip(shared).for_each(|(node, shared)| node.name_is_shared = shared);
+    }
+}
+
+impl Index<NodeId> for Snapshot {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+}
+
+impl IndexMut<NodeId> for Snapshot {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id.index()]
+    }
+}
+
+/// A port of which nothing is known reads as an empty one.
+impl Index<PortId> for Snapshot {
+    type Output = Port;
+
+    fn index(&self, id: PortId) -> &Port {
+        static UNKNOWN: Port = Port::new(0);
+        self[id.node].port(id.number).unwrap_or(&UNKNOWN)
+    }
+}
+
+/// A port of which nothing is known is added.
+impl IndexMut<PortId> for Snapshot {
+    fn index_mut(&mut self, id: PortId) -> &mut Port {
+        self[id.node].port_mut(id.number)
+    }
+}

@@ -1,0 +1,136 @@
+//! A snapshot seen against its past: its own first reading, or an older snapshot.
+
+use std::collections::HashMap;
+
+use ibscope_wire::{Counter, Guid};
+
+use super::{Change, Link, Node, NodeId, PortId, Sample, Snapshot};
+
+/// Finds one snapshot's nodes by the GUIDs that another knows them by.
+struct GuidIndex(HashMap<Guid, Vec<NodeId>>);
+
+impl GuidIndex {
+    fn of(snapshot: &Snapshot) -> Self {
+        let mut index: HashMap<Guid, Vec<NodeId>> =
+            snapshot.nodes().map(|(_, node)| (node.guid, Vec::new())).collect();
+        let mut by_port: HashMap<Guid, Vec<NodeId>> = HashMap::new();
+        for (id, node) in snapshot.nodes() {
+            index.entry(node.guid).or_default().push(id);
+            node.guids()
+                .filter(|guid| !index.contains_key(guid))
+                .for_each(|guid| by_port.entry(guid).or_default().push(id));
+        }
+        index.extend(by_port);
+        Self(index)
+    }
+
+    /// More than one if the GUID is duplicated.
+    fn find(&self, node: &Node) -> &[NodeId] {
+        node.guids().find_map(|guid| self.0.get(&guid)).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Compares a snapshot with its own earlier counters and, if given, with an older snapshot.
+pub struct Baseline<'a> {
+    now: &'a Snapshot,
+    past: Option<Past<'a>>,
+}
+
+struct Past<'a> {
+    snapshot: &'a Snapshot,
+    then: GuidIndex,
+    now: GuidIndex,
+}
+
+impl<'a> Baseline<'a> {
+    /// Looks back from `now` to `past`.
+    pub fn new(now: &'a Snapshot, past: Option<&'a Snapshot>) -> Self {
+        let past = past.map(|snapshot| Past {
+            snapshot,
+            then: GuidIndex::of(snapshot),
+            now: GuidIndex::of(now),
+        });
+        Self { now, past }
+    }
+
+    /// The older snapshot.
+    pub fn past(&self) -> Option<&'a Snapshot> {
+        self.past.as_ref().map(|past| past.snapshot)
+    }
+
+    /// Where `port` is in the older snapshot, unless its GUID is missing or ambiguous.
+    pub fn port_then(&self, port: PortId) -> Option<PortId> {
+        let (past, node) = (self.past.as_ref()?, &self.now[port.node]);
+        match (past.then.find(node), past.now.find(node)) {
+            ([then], [_]) => Some(then.port(port.number)),
+            _ => None,
+        }
+    }
+
+    /// What a node of the older snapshot is now: none if it is gone, several if duplicated.
+    pub fn nodes_now(&self, then: NodeId) -> &[NodeId] {
+        self.past.as_ref().map_or(&[], |past| past.now.find(&past.snapshot[then]))
+    }
+
+    /// The links of the older snapshot that are no longer there.
+    pub fn lost_links(&self) -> impl Iterator<Item = Link<'a>> {
+        self.past().into_iter().flat_map(Snapshot::links).filter(|link| {
+            let [a, b] = link.ends();
+            let mut peers = self
+                .nodes_now(a.node)
+                .iter()
+                .filter_map(|node| self.now[node.port(a.number)].peer());
+            !peers
+                .any(|peer| peer.number == b.number && self.nodes_now(b.node).contains(&peer.node))
+        })
+    }
+
+    /// What the counter has counted over the longest span known.
+    pub fn total_change(&self, port: PortId, counter: Counter) -> Option<Change> {
+        // A reset within the long span can hide a rise that the short one saw.
+        self.changes(port, counter).rev().max_by_key(|change| change.amount)
+    }
+
+    /// What the counter has counted over the shortest span known.
+    pub fn recent_change(&self, port: PortId, counter: Counter) -> Option<Change> {
+        self.changes(port, counter).next_back()
+    }
+
+    /// The share of the link's capacity that a data counter's recent change used, from 0 to 1.
+    pub fn utilisation(&self, port: PortId, counter: Counter) -> Option<f64> {
+        let bits = self.recent_change(port, counter)?.per_second()? * 32.0;
+        Some(bits / self.rate(port)?.data_rate()?)
+    }
+
+    /// The share of the recent time in which the port had data to send and could not, and
+    /// whether that is exact. If the counter saturated or the tick is unknown, it is a lower bound.
+    pub fn wait_share(&self, port: PortId) -> Option<(f64, bool)> {
+        let (node, rate) = (&self.now[port.node], self.rate(port)?);
+        let change = self.recent_change(port, Counter::XmitWait)?;
+        let bits = change.at_least_per_second()? * node.bytes_per_tick(rate.width.lanes()?) * 8.0;
+        let exact = change.per_second().is_some() && (node.tick.is_some() || change.amount == 0);
+        Some(((bits / rate.data_rate()?).min(1.0), exact))
+    }
+
+    fn rate(&self, port: PortId) -> Option<ibscope_wire::Rate> {
+        self.now.link(port).map_or(self.now[port].rate(), Link::rate)
+    }
+
+    /// The port's earlier samples, oldest first.
+    fn earlier(&self, port: PortId) -> impl DoubleEndedIterator<Item = &'a Sample> + use<'a> {
+        let past = self
+            .past()
+            .zip(self.port_then(port))
+            .and_then(|(past, then)| past[then].counters.as_deref());
+        past.into_iter().chain(self.now[port].earlier_counters.as_deref())
+    }
+
+    fn changes(
+        &self,
+        port: PortId,
+        counter: Counter,
+    ) -> impl DoubleEndedIterator<Item = Change> + use<'a> {
+        let latest = self.now[port].counters.as_deref();
+        self.earlier(port).filter_map(move |earlier| latest?.since(earlier, counter))
+    }
+}

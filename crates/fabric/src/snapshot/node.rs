@@ -1,0 +1,210 @@
+//! A switch, adapter or router, and the names that it goes by.
+
+use ibscope_wire::smp::{NodeInfo, NodeKind, SwitchInfo};
+use ibscope_wire::{Guid, Route};
+use serde::{Deserialize, Serialize};
+use serde_with::{serde_as, skip_serializing_none};
+
+use super::{Port, Unread, stored};
+use crate::printable;
+
+const MELLANOX: u32 = 0x2c9;
+const AGGREGATION_NODE: u16 = 0xcf09;
+
+/// A switch, adapter or router. `None` means unknown.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Node {
+    /// The node GUID. The `-p` form of a topology file gives only a port's.
+    pub guid: Guid,
+    /// What it is.
+    pub kind: NodeKind,
+    /// Its name for itself, as it came. Show it only through [`printable`].
+    pub description: Option<String>,
+    /// Its name in the node-name map.
+    pub alias: Option<String>,
+    /// How many ports it has, not counting a switch's port 0.
+    pub port_count: u8,
+    /// The maker.
+    pub vendor_id: Option<u32>,
+    /// The model.
+    pub device_id: Option<u16>,
+    /// The GUID of the chassis or card.
+    pub system_guid: Option<Guid>,
+    /// The route by which it was first reached.
+    pub route: Option<Route>,
+    /// Its NodeInfo.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub info: Option<NodeInfo>,
+    /// A switch's SwitchInfo.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub switch_info: Option<SwitchInfo>,
+    /// Whether a switch's port 0 is an enhanced one.
+    pub enhanced_port0: Option<bool>,
+    /// The Tick in its model's PortSamplesControl.
+    pub tick: Option<u8>,
+    /// Why one of the node's own attributes could not be read.
+    pub unread: Option<Unread>,
+    pub(crate) ports: Vec<Port>,
+    #[serde(skip)]
+    pub(super) name_is_shared: bool,
+}
+
+impl Node {
+    /// A node of which nothing more is known.
+    pub fn new(guid: Guid, kind: NodeKind, port_count: u8) -> Self {
+        Self {
+            guid,
+            kind,
+            description: None,
+            alias: None,
+            port_count,
+            vendor_id: None,
+            device_id: None,
+            system_guid: None,
+            route: None,
+            info: None,
+            switch_info: None,
+            enhanced_port0: None,
+            tick: None,
+            unread: None,
+            ports: Vec::new(),
+            name_is_shared: false,
+        }
+    }
+
+    /// The ports of which anything is known, in order.
+    pub fn ports(&self) -> &[Port] {
+        &self.ports
+    }
+
+    /// Port `number`, if anything is known of it.
+    pub fn port(&self, number: u8) -> Option<&Port> {
+        self.ports.binary_search_by_key(&number, Port::number).ok().map(|index| &self.ports[index])
+    }
+
+    /// Port `number`, added if need be.
+    pub fn port_mut(&mut self, number: u8) -> &mut Port {
+        let index =
+            self.ports.binary_search_by_key(&number, Port::number).unwrap_or_else(|index| {
+                if self.ports.is_empty() {
+                    self.ports.reserve_exact(1);
+                }
+                self.ports.insert(index, Port::new(number));
+                index
+            });
+        &mut self.ports[index]
+    }
+
+    /// Whether it is a switch.
+    pub fn is_switch(&self) -> bool {
+        self.kind == NodeKind::Switch
+    }
+
+    /// Whether it is the SHARP engine inside a switch, which appears as an adapter.
+    pub fn is_aggregation_node(&self) -> bool {
+        self.model() == Some((MELLANOX, AGGREGATION_NODE))
+            || self
+                .description
+                .as_ref()
+                .is_some_and(|text| text.trim_end().ends_with("Aggregation Node"))
+    }
+
+    /// Its vendor and device IDs.
+    pub fn model(&self) -> Option<(u32, u16)> {
+        self.vendor_id.zip(self.device_id)
+    }
+
+    /// The node GUID, then the port GUIDs.
+    pub fn guids(&self) -> impl Iterator<Item = Guid> {
+        std::iter::once(self.guid).chain(self.ports.iter().filter_map(|port| port.guid))
+    }
+
+    /// A name that is safe to print: the alias or description, with the GUID if that is shared.
+    pub fn name(&self) -> String {
+        match self.short_name() {
+            "" => self.guid.to_string(),
+            name if self.name_is_shared => format!("{} ({})", printable(name), self.guid),
+            name => printable(name).into_owned(),
+        }
+    }
+
+    /// The alias or description, a managed switch's `MF0;NAME:MODEL/U1` cut down to the name.
+    /// The chips of a director keep their slots, which alone tell them apart.
+    pub(crate) fn short_name(&self) -> &str {
+        let full = self.alias.as_deref().or(self.description.as_deref()).unwrap_or_default().trim();
+        match managed_switch(full) {
+            Some((name, model)) if model.matches('/').count() == 1 && model.ends_with("/U1") => {
+                name
+            }
+            _ => full,
+        }
+    }
+
+    /// The host's name, where the description has the usual form `HOST DEVICE` or `HOST`.
+    pub fn host(&self) -> Option<&str> {
+        let mut words = self.short_name().split_whitespace();
+        words
+            .next()
+            .filter(|_| self.kind == NodeKind::Adapter && !self.is_aggregation_node())
+            .filter(|_| !self.short_name().ends_with("Mellanox Technologies"))
+    }
+
+    /// Whether `name` is all of one of this node's names, letter case aside.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        let names = [self.alias.as_deref(), self.description.as_deref(), Some(self.short_name())];
+        names.into_iter().flatten().any(|own| own.trim().eq_ignore_ascii_case(name))
+            || (name.ends_with(')') && self.name() == name)
+    }
+
+    /// Whether `name` is that of the host or managed switch that this node is part of.
+    pub(crate) fn is_part_of(&self, name: &str) -> bool {
+        let switch = self.description.as_deref().and_then(managed_switch).map(|(name, _)| name);
+        let host = self.host().into_iter().flat_map(|host| [Some(host), host.split('.').next()]);
+        host.chain([switch]).flatten().any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    /// The bytes that a port with `lanes` lanes could have sent in one tick of PortXmitWait.
+    /// If the tick is unknown, the fewest that they can be.
+    pub(crate) fn bytes_per_tick(&self, lanes: u8) -> f64 {
+        let per_lane = |tick: u8| (f64::from(tick) + 1.0) * f64::from(lanes);
+        match self.tick {
+            // NVIDIA's devices that report 7 count eight bytes for the port, not for each lane.
+            Some(7) if self.vendor_id == Some(MELLANOX) => 8.0,
+            Some(tick) => per_lane(tick),
+            None => per_lane(0).min(8.0),
+        }
+    }
+}
+
+fn managed_switch(description: &str) -> Option<(&str, &str)> {
+    description.strip_prefix("MF0;")?.rsplit_once(':').filter(|(name, _)| !name.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(kind: NodeKind, description: &str) -> Node {
+        Node { description: Some(description.into()), ..Node::new(Guid(1), kind, 1) }
+    }
+
+    #[test]
+    fn names_are_short_but_stay_distinct() {
+        let name = |description| node(NodeKind::Switch, description).name();
+        assert_eq!(name("MF0;leaf07:MQM8700/U1"), "leaf07");
+        assert_eq!(name("MF0;core:MCS8500/L01/U1"), "MF0;core:MCS8500/L01/U1");
+        assert_eq!(name(" "), "0x0000000000000001");
+        assert_eq!(name("a\x07"), r"a\u{7}");
+    }
+
+    #[test]
+    fn a_factory_description_names_no_host() {
+        let host = |description| node(NodeKind::Adapter, description).host().map(str::to_owned);
+        assert_eq!(host("gpu01 mlx5_1 ").as_deref(), Some("gpu01"));
+        assert_eq!(host("MT4123 ConnectX6   Mellanox Technologies"), None);
+        assert_eq!(host("Mellanox Technologies Aggregation Node"), None);
+    }
+}

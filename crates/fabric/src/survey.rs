@@ -1,0 +1,22 @@
+//! The jobs that read a fabric into a [`Snapshot`](crate::Snapshot). Run them with
+//! [`Engine::run`](crate::Engine::run). Only [`reset_counters`] sends anything but Gets.
+
+mod counters;
+mod discovery;
+mod ports;
+mod refresh;
+mod reset;
+
+pub use counters::{read_counters, read_counters_again, read_counters_confirming_lids, read_ticks};
+pub use discovery::{discover, discover_with_counters};
+use futures_util::{StreamExt, stream};
+pub use refresh::refresh;
+pub use reset::{ResetError, reset_counters};
+
+/// Enough agents at once to keep any window full, and few enough to bound memory.
+const AGENTS_AT_ONCE: usize = 1024;
+
+/// Runs `jobs` side by side and gathers their results, in the order in which they end.
+async fn gather<F: Future>(jobs: impl IntoIterator<Item = F>) -> Vec<F::Output> {
+    stream::iter(jobs).buffer_unordered(AGENTS_AT_ONCE).collect().await
+}

@@ -1,0 +1,337 @@
+//! Discovery by directed route, which needs no subnet manager.
+//!
+//! A cable is followed from one end only. That believes a switch's GUID, so whatever hints that
+//! two switches share one starts a second pass, in which each cable is confirmed from both ends.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::time::UNIX_EPOCH;
+
+use futures_util::future::{AbortHandle, LocalBoxFuture, OptionFuture, abortable};
+use futures_util::{FutureExt, join};
+use ibscope_wire::smp::{Destination, NodeDescription, NodeInfo, NodeKind, PortInfo, SwitchInfo};
+use ibscope_wire::{Guid, Route};
+
+use super::counters::{self, Agent};
+use super::gather;
+use super::ports::{self, Capabilities};
+use crate::snapshot::MAX_NODES;
+use crate::{Client, Error, Node, NodeId, PortId, Snapshot, Unread};
+
+/// Finds every node, link and subnet manager. It fails only if the local node does not answer.
+pub async fn discover(client: &Client) -> Result<Snapshot, Error> {
+    run(client, false).await
+}
+
+/// Does what [`discover`] does, and reads the counters of each node as soon as it is found.
+pub async fn discover_with_counters(client: &Client) -> Result<Snapshot, Error> {
+    run(client, true).await
+}
+
+async fn run(client: &Client, with_counters: bool) -> Result<Snapshot, Error> {
+    let taken = UNIX_EPOCH + client.now();
+    let local: NodeInfo = client.smp_get(&Destination::Route(Route::default()), 0).await?;
+    let (mut snapshot, contradicted) = Walk::new(client, with_counters, false).run(&local).await;
+    if contradicted {
+        drop(snapshot);
+        (snapshot, _) = Walk::new(client, with_counters, true).run(&local).await;
+    }
+    snapshot.taken = Some(taken);
+    snapshot.settle();
+    snapshot.managers.iter_mut().for_each(|managers| managers.sort_by_key(|manager| manager.port));
+    if with_counters {
+        counters::discard_ambiguous(&mut snapshot);
+    }
+    Ok(snapshot)
+}
+
+/// One pass over the fabric.
+struct Walk<'a> {
+    client: &'a Client,
+    with_counters: bool,
+    careful: bool,
+    snapshot: RefCell<Snapshot>,
+    by_guid: RefCell<HashMap<Guid, Vec<NodeId>>>,
+    /// Probes still queued, to withdraw if the cable is found from its other end first.
+    probes: RefCell<HashMap<PortId, AbortHandle>>,
+    contradicted: Cell<bool>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(client: &'a Client, with_counters: bool, careful: bool) -> Self {
+        let snapshot = RefCell::new(Snapshot { managers: Some(Vec::new()), ..Snapshot::default() });
+        let (by_guid, probes, contradicted) = Default::default();
+        Self { client, with_counters, careful, snapshot, by_guid, probes, contradicted }
+    }
+
+    async fn run(self, local: &NodeInfo) -> (Snapshot, bool) {
+        let origin = self.add(local, Route::default()).port(local.local_port());
+        self.snapshot.borrow_mut().origin = Some(origin);
+        self.visit(origin, local.clone(), Route::default(), true).await;
+
+        let snapshot = self.snapshot.into_inner();
+        let cabled_yet_down = snapshot.ports().any(|(id, port)| {
+            let is_down = port.info.as_ref().is_some_and(|info| !info.is_up());
+            port.peer().is_some() && is_down && snapshot[id.node].is_switch()
+        });
+        (snapshot, self.contradicted.get() || cabled_yet_down)
+    }
+
+    fn add(&self, info: &NodeInfo, route: Route) -> NodeId {
+        let mut node = Node::new(info.node_guid(), info.kind(), info.port_count());
+        (node.vendor_id, node.device_id) = (Some(info.vendor_id()), Some(info.device_id()));
+        (node.system_guid, node.route, node.info) =
+            (Some(info.system_guid()), Some(route), Some(info.clone()));
+        let id = self.snapshot.borrow_mut().add(node);
+        self.by_guid.borrow_mut().entry(info.node_guid()).or_default().push(id);
+        id
+    }
+
+    /// Reads a new node, or one more port of a known adapter, entered at `entry`.
+    fn visit(
+        &self,
+        entry: PortId,
+        info: NodeInfo,
+        route: Route,
+        is_new: bool,
+    ) -> LocalBoxFuture<'_, ()> {
+        async move {
+            let at = Destination::Route(route.clone());
+            let describe = OptionFuture::from(is_new.then(|| self.describe(entry.node, &at)));
+            if info.kind() == NodeKind::Switch {
+                join!(describe, Box::pin(self.visit_switch(entry, &info, &route, &at)));
+            } else {
+                join!(describe, self.visit_end_port(entry, &info, &route, &at));
+            }
+        }
+        .boxed_local()
+    }
+
+    async fn describe(&self, node: NodeId, at: &Destination) {
+        let answer = self.client.smp_get::<NodeDescription>(at, 0).await;
+        let node = &mut self.snapshot.borrow_mut()[node];
+        match answer {
+            Ok(description) => node.description = Some(description.text()),
+            Err(error) => node.unread = Some(error.into()),
+        }
+    }
+
+    async fn visit_end_port(&self, port: PortId, node: &NodeInfo, route: &Route, at: &Destination) {
+        self.snapshot.borrow_mut()[port].guid = Some(node.port_guid());
+        let info = self.read_port(port, node, at, Capabilities::Own).await;
+        // Only switches forward, so no adapter but the local one leads anywhere.
+        let leads_on = route.ports().is_empty() && info.as_ref().is_some_and(PortInfo::is_up);
+        let onward = OptionFuture::from(leads_on.then(|| Box::pin(self.follow(port, route))));
+        join!(
+            onward,
+            self.read_manager(port, at, info.as_ref()),
+            self.read_counters(port, vec![port.number])
+        );
+    }
+
+    async fn visit_switch(&self, entry: PortId, node: &NodeInfo, route: &Route, at: &Destination) {
+        let (id, port0) = (entry.node, entry.node.port(0));
+        self.snapshot.borrow_mut()[port0].guid = Some(node.port_guid());
+        let (info0, ()) = join!(
+            self.read_port(port0, node, at, Capabilities::Own),
+            self.read_switch_info(id, at)
+        );
+        let capabilities = Capabilities::OfSwitch(info0.as_ref());
+        let mut up: Vec<u8> = gather((1..=node.port_count()).map(|number| async move {
+            let info = self.read_port(id.port(number), node, at, capabilities).await;
+            info.filter(PortInfo::is_up).map(|_| number)
+        }))
+        .await
+        .into_iter()
+        .flatten()
+        .collect();
+        up.sort_unstable();
+
+        let explore = async {
+            let followed = gather(up.iter().map(|&number| async move {
+                (!self.follow(id.port(number), route).await).then_some(number)
+            }));
+            self.spot_check(entry, route, &followed.await.into_iter().flatten().collect()).await;
+        };
+        join!(
+            explore,
+            self.read_manager(port0, at, info0.as_ref()),
+            self.read_counters(port0, up.clone())
+        );
+    }
+
+    async fn read_switch_info(&self, node: NodeId, at: &Destination) {
+        let answer = self.client.smp_get::<SwitchInfo>(at, 0).await;
+        let node = &mut self.snapshot.borrow_mut()[node];
+        match answer {
+            Ok(info) => {
+                (node.enhanced_port0, node.switch_info) = (Some(info.enhanced_port0()), Some(info))
+            }
+            Err(error) => node.unread = Some(error.into()),
+        }
+    }
+
+    async fn read_port(
+        &self,
+        port: PortId,
+        node: &NodeInfo,
+        at: &Destination,
+        capabilities: Capabilities<'_>,
+    ) -> Option<PortInfo> {
+        let status = ports::read_port(self.client, at, node, port.number, capabilities).await;
+        let port = &mut self.snapshot.borrow_mut()[port];
+        ports::record(port, status, matches!(capabilities, Capabilities::Own));
+        port.info.clone()
+    }
+
+    async fn read_manager(&self, port: PortId, at: &Destination, info: Option<&PortInfo>) {
+        let manager = ports::read_manager(self.client, at, port, info).await;
+        self.snapshot.borrow_mut().managers.get_or_insert_default().extend(manager);
+    }
+
+    async fn read_counters(&self, agent: PortId, numbers: Vec<u8>) {
+        if self.with_counters {
+            let agent = Agent::new(&self.snapshot.borrow(), agent, numbers);
+            let samples = Box::pin(agent.read(self.client)).await;
+            counters::record(&mut self.snapshot.borrow_mut(), samples);
+        }
+    }
+
+    /// Asks who is behind `port` of the node at `route`.
+    async fn probe(&self, route: &Route, port: u8) -> Result<(NodeInfo, Route), Unread> {
+        let route = route.then(port).ok_or(Unread::TooFar)?;
+        let info: NodeInfo = self.client.smp_get(&Destination::Route(route.clone()), 0).await?;
+        let entered_at_a_port = (1..=info.port_count()).contains(&info.local_port());
+        entered_at_a_port.then_some((info, route)).ok_or(Unread::Malformed)
+    }
+
+    /// Follows the cable on `from`. Returns false if its other end had got here first.
+    async fn follow(&self, from: PortId, route: &Route) -> bool {
+        if self.snapshot.borrow()[from].peer().is_some() {
+            return false;
+        }
+        let (probe, handle) = abortable(self.probe(route, from.number));
+        self.probes.borrow_mut().insert(from, handle);
+        let Ok(answer) = probe.await else { return false };
+        self.probes.borrow_mut().remove(&from);
+
+        let arrived = match answer {
+            Ok((info, route)) => Box::pin(self.arrive(from, info, route)).await,
+            Err(why) => Err(why),
+        };
+        if let Err(why) = arrived {
+            let port = &mut self.snapshot.borrow_mut()[from];
+            port.peer_unread = port.peer().is_none().then_some(why);
+        }
+        true
+    }
+
+    /// Links `from` to the node that answered `info` at `route`, and visits what is new there.
+    async fn arrive(&self, from: PortId, info: NodeInfo, route: Route) -> Result<(), Unread> {
+        let known = self.recognise(from, &info, &route).await?;
+        if known.is_none() && self.snapshot.borrow().nodes().len() >= MAX_NODES {
+            return Err(Unread::TooFar);
+        }
+        let entry = known.unwrap_or_else(|| self.add(&info, route.clone())).port(info.local_port());
+        {
+            let mut snapshot = self.snapshot.borrow_mut();
+            match (snapshot[from].peer(), snapshot[entry].peer()) {
+                (None, None) => snapshot.connect(from, entry),
+                (Some(peer), _) if peer == entry => return Ok(()),
+                _ => {
+                    self.contradicted.set(true);
+                    return Err(Unread::Malformed);
+                }
+            }
+            snapshot[entry].peer_unread = None;
+        }
+        if let Some(probe) = self.probes.borrow_mut().remove(&entry) {
+            probe.abort();
+        }
+        if known.is_none() || info.kind() != NodeKind::Switch {
+            self.visit(entry, info, route, known.is_none()).await;
+        }
+        Ok(())
+    }
+
+    /// Which known node answered `info`, if any. More may be added while one is being tested.
+    async fn recognise(
+        &self,
+        from: PortId,
+        info: &NodeInfo,
+        route: &Route,
+    ) -> Result<Option<NodeId>, Unread> {
+        for index in 0.. {
+            let candidate = self
+                .by_guid
+                .borrow()
+                .get(&info.node_guid())
+                .and_then(|ids| ids.get(index).copied());
+            let Some(candidate) = candidate else { break };
+            let entry = candidate.port(info.local_port());
+            let (alike, peer) = {
+                let snapshot = self.snapshot.borrow();
+                let node = &snapshot[candidate];
+                let shape = (node.kind, node.port_count, node.device_id);
+                (
+                    shape == (info.kind(), info.port_count(), Some(info.device_id())),
+                    snapshot[entry].peer(),
+                )
+            };
+            let is_same = match info.kind() {
+                _ if !alike => false,
+                NodeKind::Switch => {
+                    !self.careful || Box::pin(self.leads_back(entry, from, route)).await?
+                }
+                _ => peer.is_none_or(|peer| peer == from),
+            };
+            if is_same {
+                return Ok(Some(candidate));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the cable on `entry` ends at `from`, which has just reached its like by `route`.
+    async fn leads_back(&self, entry: PortId, from: PortId, route: &Route) -> Result<bool, Unread> {
+        let own_route = self.snapshot.borrow()[entry.node].route.clone().unwrap_or_default();
+        let at = Destination::Route(own_route.clone());
+        // Silence is no evidence of a twin.
+        let Ok(port) = self.client.smp_get::<PortInfo>(&at, entry.number.into()).await else {
+            return Ok(true);
+        };
+        if port.is_up() {
+            return Ok(!self.leads_elsewhere(&own_route, entry.number, from).await);
+        }
+        // Nor is a port that is down, unless the cable still works.
+        self.client.smp_get::<NodeInfo>(&Destination::Route(route.clone()), 0).await?;
+        Ok(false)
+    }
+
+    async fn leads_elsewhere(&self, route: &Route, port: u8, expected: PortId) -> bool {
+        let answer = self.probe(route, port).await;
+        let expected = (self.snapshot.borrow()[expected.node].guid, expected.number);
+        answer.is_ok_and(|(info, _)| (info.node_guid(), info.local_port()) != expected)
+    }
+
+    /// Confirms the first and last of each run of ports that were only ever found from outside.
+    /// A twin's cables could otherwise pass for ports that really lead to hosts.
+    async fn spot_check(&self, entry: PortId, route: &Route, hearsay: &BTreeSet<u8>) {
+        let is_edge = |number: u8| {
+            !(hearsay.contains(&(number - 1)) && hearsay.contains(&number.saturating_add(1)))
+        };
+        let edges = hearsay
+            .iter()
+            .copied()
+            .filter(|&number| !self.careful && number != entry.number && is_edge(number));
+        gather(edges.map(|number| async move {
+            let peer = self.snapshot.borrow()[entry.node.port(number)].peer();
+            if let Some(peer) = peer
+                && self.leads_elsewhere(route, number, peer).await
+            {
+                self.contradicted.set(true);
+            }
+        }))
+        .await;
+    }
+}

@@ -1,0 +1,75 @@
+//! Reading a port's state and its subnet manager, by route or by LID.
+
+use ibscope_wire::smp::{
+    Destination, MlnxExtPortInfo, NodeInfo, PortCapabilities, PortInfo, SmInfo,
+};
+use ibscope_wire::{Record, Speed};
+
+use crate::{Client, Manager, Port, PortId, Unread};
+
+/// What the subnet management agent says of one port.
+pub(super) struct PortStatus {
+    pub(super) info: PortInfo,
+    vendor_info: Option<MlnxExtPortInfo>,
+    speed: Option<Speed>,
+}
+
+/// Where the capability bits for a port are.
+#[derive(Clone, Copy)]
+pub(super) enum Capabilities<'a> {
+    Own,
+    /// In the switch's port 0, if that could be read.
+    OfSwitch(Option<&'a PortInfo>),
+}
+
+pub(super) async fn read_port(
+    client: &Client,
+    at: &Destination,
+    node: &NodeInfo,
+    number: u8,
+    capabilities: Capabilities<'_>,
+) -> Result<PortStatus, Unread> {
+    let info = client.smp_get::<PortInfo>(at, number.into()).await?.without_keys();
+    let valid = match capabilities {
+        Capabilities::Own => Some(info.speed_capabilities()),
+        Capabilities::OfSwitch(port0) => port0.map(PortInfo::speed_capabilities),
+    };
+    let Some(valid) = valid.filter(|_| number != 0 && info.is_up()) else {
+        return Ok(PortStatus { info, vendor_info: None, speed: None });
+    };
+    let mut vendor_info = None;
+    if info.speed(valid, None) == Speed::Qdr && MlnxExtPortInfo::is_offered_by(node) {
+        // Old firmware lacks the attribute, and has no FDR10 either.
+        vendor_info = client.smp_get(at, number.into()).await.ok();
+    }
+    Ok(PortStatus { speed: Some(info.speed(valid, vendor_info.as_ref())), info, vendor_info })
+}
+
+/// Records `status` in `port`. `has_lid` is false for a switch's outer ports.
+pub(super) fn record(port: &mut Port, status: Result<PortStatus, Unread>, has_lid: bool) {
+    let PortStatus { info, vendor_info, speed } = match status {
+        Ok(status) => status,
+        Err(why) => return port.unread = Some(why),
+    };
+    if has_lid {
+        port.lid = Some(info.lid()).filter(|lid| lid.is_unicast());
+        port.lmc = Some(info.lmc());
+    }
+    port.width = (port.number() != 0 && info.is_up()).then(|| info.width_active());
+    (port.speed, port.info, port.vendor_info, port.unread) = (speed, Some(info), vendor_info, None);
+}
+
+/// Asks the subnet manager behind `port`, if `info` says that there is one.
+pub(super) async fn read_manager(
+    client: &Client,
+    at: &Destination,
+    port: PortId,
+    info: Option<&PortInfo>,
+) -> Option<Manager> {
+    if !info?.capabilities().has(PortCapabilities::SM) {
+        return None;
+    }
+    let answer =
+        client.smp_get::<SmInfo>(at, 0).await.map(Record::without_keys).map_err(Unread::from);
+    Some(Manager { port, unread: answer.as_ref().err().copied(), info: answer.ok() })
+}

@@ -1,0 +1,97 @@
+//! Bringing a stored topology up to date by LID, without discovering it again.
+
+use std::time::UNIX_EPOCH;
+
+use futures_util::join;
+use ibscope_wire::smp::{Destination, NodeInfo};
+
+use super::counters::Agent;
+use super::gather;
+use super::ports::{self, Capabilities, PortStatus};
+use crate::{Client, Manager, PortId, Scope, Snapshot, Unread};
+
+/// The NodeInfo of whoever answers at `agent`'s LID, if that is who `snapshot` expects.
+pub(super) async fn confirm(
+    client: &Client,
+    snapshot: &Snapshot,
+    agent: PortId,
+) -> Result<NodeInfo, Unread> {
+    let (node, port) = (&snapshot[agent.node], &snapshot[agent]);
+    let info: NodeInfo =
+        client.smp_get(&Destination::Lid(port.lid.ok_or(Unread::NoLid)?), 0).await?;
+    let is_same_node = info.node_guid() == node.guid || Some(info.port_guid()) == port.guid;
+    let is_same_port = node.is_switch() || info.local_port() == agent.number;
+    (is_same_node && is_same_port && info.kind() == node.kind)
+        .then_some(info)
+        .ok_or(Unread::LidMoved)
+}
+
+/// Reads the present state of the ports in `scope`, and looks for subnet managers if that is
+/// all of them. Links that are down are removed; new ones are not noticed.
+pub async fn refresh(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
+    snapshot.taken = Some(UNIX_EPOCH + client.now());
+    let mut managers = Vec::new();
+    // Switches come first, so that no time is spent on adapters that they show to be unplugged.
+    for switches in [true, false] {
+        let known = &*snapshot;
+        let wanted = scope.ports(known).filter(|port| known[port.node].is_switch() == switches);
+        let answers = gather(Agent::all(known, wanted).into_iter().map(|agent| async move {
+            let answer = read_agent(client, known, &agent).await;
+            (agent.port, answer)
+        }));
+        for (agent, answer) in answers.await {
+            match answer {
+                Ok(answer) => {
+                    managers.extend(answer.manager);
+                    record(snapshot, agent, answer.node, answer.ports);
+                }
+                Err(why) => snapshot[agent].unread = Some(why),
+            }
+        }
+    }
+    managers.sort_by_key(|manager| manager.port);
+    snapshot.managers = scope.is_everything().then_some(managers);
+}
+
+type Statuses = Vec<(u8, Result<PortStatus, Unread>)>;
+
+struct Answer {
+    node: NodeInfo,
+    ports: Statuses,
+    manager: Option<Manager>,
+}
+
+async fn read_agent(client: &Client, snapshot: &Snapshot, agent: &Agent) -> Result<Answer, Unread> {
+    let own = agent.port;
+    if snapshot[own]
+        .peer()
+        .is_some_and(|peer| snapshot[snapshot.agent_port(peer)].unread == Some(Unread::Silent))
+    {
+        return Err(Unread::Unreachable);
+    }
+    let node = &confirm(client, snapshot, own).await?;
+    let at = &Destination::Lid(snapshot[own].lid.ok_or(Unread::NoLid)?);
+    let status = ports::read_port(client, at, node, own.number, Capabilities::Own).await?;
+    let capabilities = Capabilities::OfSwitch(Some(&status.info));
+    let outer = agent.numbers.iter().filter(|&&number| number != own.number);
+    let outer = gather(outer.map(|&number| async move {
+        (number, ports::read_port(client, at, node, number, capabilities).await)
+    }));
+    let (mut ports, manager) =
+        join!(outer, ports::read_manager(client, at, own, Some(&status.info)));
+    ports.push((own.number, Ok(status)));
+    Ok(Answer { node: node.clone(), ports, manager })
+}
+
+fn record(snapshot: &mut Snapshot, agent: PortId, info: NodeInfo, statuses: Statuses) {
+    let node = &mut snapshot[agent.node];
+    (node.vendor_id, node.device_id, node.info) =
+        (Some(info.vendor_id()), Some(info.device_id()), Some(info));
+    for (number, status) in statuses {
+        let port = agent.node.port(number);
+        if number != 0 && status.as_ref().is_ok_and(|status| !status.info.is_up()) {
+            snapshot.disconnect(port);
+        }
+        ports::record(&mut snapshot[port], status, port == agent);
+    }
+}

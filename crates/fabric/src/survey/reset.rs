@@ -1,0 +1,91 @@
+//! Clearing counters: the one job that sends a Set.
+
+use ibscope_wire::pma::{PortCounters, PortCountersExtended};
+use ibscope_wire::{Counter, Lid};
+
+use super::counters::Agent;
+use super::refresh::confirm;
+use crate::{Client, Error, PortId, Snapshot, Unread};
+
+/// To an agent, this port number means all of its ports.
+const ALL_PORTS: u8 = 255;
+
+/// Why counters were not cleared, or not all of them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ResetError {
+    /// The node behind the LID is not certain to be the one meant. No Set was sent.
+    #[error("nothing was reset, because {node} could not be confirmed at its LID: {why}")]
+    Unconfirmed {
+        /// The node's name.
+        node: String,
+        /// What stood in the way.
+        why: Unread,
+    },
+    /// A Set failed.
+    #[error("{port} was not reset, though {cleared} ports before it were")]
+    Failed {
+        /// The port's name.
+        port: String,
+        /// How many ports were cleared before.
+        cleared: usize,
+        /// The failure.
+        source: Error,
+    },
+}
+
+/// Clears every counter of `ports`, after confirming that each one's LID leads to its GUID.
+pub async fn reset_counters(
+    client: &Client,
+    snapshot: &Snapshot,
+    ports: &[PortId],
+) -> Result<(), ResetError> {
+    let shared: Vec<PortId> =
+        snapshot.duplicate_lids().into_iter().flat_map(|(_, ports)| ports).collect();
+    let mut confirmed = Vec::new();
+    for agent in Agent::all(snapshot, ports.iter().copied()) {
+        let checks = async {
+            if shared.contains(&agent.port) {
+                return Err(Unread::DuplicateLid);
+            }
+            if agent.numbers.contains(&ALL_PORTS) {
+                return Err(Unread::Malformed);
+            }
+            let greeted = agent.greet(client).await?;
+            confirm(client, snapshot, agent.port).await.map(|_| greeted)
+        };
+        let unconfirmed =
+            |why| ResetError::Unconfirmed { node: snapshot[agent.port.node].name(), why };
+        let (lid, offered) = checks.await.map_err(unconfirmed)?;
+        confirmed.extend(
+            agent.numbers.iter().map(|&number| (agent.port.node.port(number), lid, offered)),
+        );
+    }
+    for (cleared, (port, lid, offered)) in confirmed.into_iter().enumerate() {
+        let counters = || Counter::ALL.iter().copied();
+        let narrow = counters()
+            .filter(|c| c.narrow_field(offered).is_some())
+            .map(Counter::narrow_select)
+            .sum();
+        let wide =
+            counters().filter(|c| c.wide_field(offered).is_some()).map(Counter::wide_select).sum();
+        let failed = |source| ResetError::Failed {
+            port: snapshot.name_of(port).to_string(),
+            cleared,
+            source,
+        };
+        clear(client, lid, port.number, narrow, wide).await.map_err(failed)?;
+    }
+    Ok(())
+}
+
+async fn clear(client: &Client, lid: Lid, port: u8, narrow: u64, wide: u64) -> Result<(), Error> {
+    let request = PortCounters::default().with_port_select(port).with_counter_select(narrow as u16);
+    client.pma_set(lid, &request.with_counter_select2((narrow >> 16) as u8)).await?;
+    if wide != 0 {
+        let request =
+            PortCountersExtended::default().with_port_select(port).with_counter_select(wide as u16);
+        client.pma_set(lid, &request.with_counter_select2((wide >> 16) as u32)).await?;
+    }
+    Ok(())
+}
