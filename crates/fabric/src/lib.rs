@@ -28,5 +28,5 @@ pub use snapshot::{
     Baseline, Change, ChangeKind, Link, Manager, Node, NodeId, Port, PortId, PortName, Reading,
     Sample, Snapshot, Source, Summary, Unread,
 };
-pub use text::printable;
+pub use text::{printable, some_of};
 pub use transport::{Address, GlobalRoute, Received, Transport};

@@ -188,7 +188,11 @@ impl Snapshot {
         for (id, port) in self.ports() {
             port.lids().for_each(|lid| owners.entry(lid.0).or_default().push(id));
         }
-        let shared = owners.into_iter().filter(|(_, ports)| ports.len() > 1);
+        // The planes of a multi-plane port are one port, with one GUID and one LID.
+        let identity = |port: &PortId| (port.node, self[*port].guid);
+        let shared = owners
+            .into_iter()
+            .filter(|(_, ports)| ports.iter().any(|port| identity(port) != identity(&ports[0])));
         let mut shared: Vec<_> = shared.map(|(lid, ports)| (Lid(lid), ports)).collect();
         shared.dedup_by(|later, first| later.1 == first.1);
         shared

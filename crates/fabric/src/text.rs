@@ -18,7 +18,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// Up to `most` items, separated by commas, and how many were left out.
-pub(crate) fn some_of(items: &[String], most: usize) -> String {
+pub fn some_of(items: &[String], most: usize) -> String {
     let shown = items[..items.len().min(most)].join(", ");
     match items.len().saturating_sub(most) {
         0 => shown,

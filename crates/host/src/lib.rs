@@ -1,1 +1,22 @@
-//! x
+//! The RDMA ports of a Linux host, and a [`Transport`](ibscope_fabric::Transport) through them.
+//!
+//! Files are opened with libc's `open` and awaited with its `poll`, because those are the calls
+//! that ibsim's preloaded library takes over. The same code thus runs on a kernel and under ibsim.
+//!
+//! ```no_run
+//! use ibscope_fabric::local::Wanted;
+//! use ibscope_fabric::{Engine, Limits, survey};
+//! use ibscope_host::{Sysfs, connect};
+//!
+//! let transport = connect(&Sysfs::default(), &Wanted::default())?;
+//! let snapshot = Engine::new(transport, Limits::default()).run(survey::discover)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod connect;
+mod sysfs;
+mod umad;
+
+pub use connect::{NoPort, connect};
+pub use sysfs::Sysfs;
+pub use umad::Umad;

@@ -157,6 +157,16 @@ impl Rate {
     pub fn data_rate(self) -> Option<f64> {
         Some(f64::from(self.width.lanes()?) * self.speed.data_rate()?)
     }
+
+    /// The Gb/s under which the link is sold and sysfs shows it: 40 for 4xQDR, 56 for 4xFDR.
+    pub fn nominal_gbps(self) -> Option<f64> {
+        let lane = match self.speed {
+            Speed::Sdr | Speed::Ddr | Speed::Qdr => self.speed.signalling_rate()?,
+            Speed::Fdr => 14e9,
+            _ => self.speed.data_rate()?,
+        };
+        Some(f64::from(self.width.lanes()?) * lane / 1e9)
+    }
 }
 
 impl fmt::Display for Rate {

@@ -1,0 +1,135 @@
+//! Up/down routing, which has no credit loop on any topology.
+//!
+//! Switches are ranked by their distance from one leaf. A route climbs towards that root and then
+//! descends, and never climbs again. On a fat tree that allows every shortest path between hosts.
+
+use std::collections::{HashMap, VecDeque};
+
+use ibscope_fabric::{NodeId, PortId, Snapshot};
+use ibscope_wire::Lid;
+
+use crate::Fabric;
+
+const UNREACHABLE: u16 = u16::MAX;
+
+pub(crate) struct Routing {
+    /// The switches, root first. A switch's rank is its position.
+    switches: Vec<NodeId>,
+    rank: HashMap<NodeId, usize>,
+    /// By rank: the port and the rank of each neighbouring switch.
+    neighbours: Vec<Vec<(u8, usize)>>,
+    /// By the destination switch's rank; worked out when first needed.
+    distances: HashMap<usize, Vec<Distance>>,
+}
+
+#[derive(Clone, Copy)]
+struct Distance {
+    hops: u16,
+    /// The rest of the way is all downwards.
+    descends: bool,
+}
+
+impl Routing {
+    fn new(topology: &Snapshot) -> Self {
+        let peers = |id: NodeId| {
+            topology[id].ports().iter().filter_map(|port| Some((port.number(), port.peer()?.node)))
+        };
+        let is_leaf = |id| {
+            peers(id).any(|(_, peer)| {
+                !topology[peer].is_switch() && !topology[peer].is_aggregation_node()
+            })
+        };
+        let all = topology.nodes().filter(|(_, node)| node.is_switch()).map(|(id, _)| id);
+        let (mut switches, mut rank) = (Vec::new(), HashMap::new());
+        for root in all.clone().filter(|&id| is_leaf(id)).chain(all) {
+            let mut queue = VecDeque::from([root]);
+            while let Some(id) = queue.pop_front() {
+                if topology[id].is_switch() && !rank.contains_key(&id) {
+                    rank.insert(id, switches.len());
+                    switches.push(id);
+                    queue.extend(peers(id).map(|(_, peer)| peer));
+                }
+            }
+        }
+        let neighbours = switches.iter().map(|&id| {
+            peers(id).filter_map(|(port, peer)| Some((port, *rank.get(&peer)?))).collect()
+        });
+        Self { neighbours: neighbours.collect(), switches, rank, distances: HashMap::new() }
+    }
+
+    fn distances_to(neighbours: &[Vec<(u8, usize)>], destination: usize) -> Vec<Distance> {
+        let mut distances = vec![Distance { hops: UNREACHABLE, descends: false }; neighbours.len()];
+        distances[destination] = Distance { hops: 0, descends: true };
+        // A packet that has descended may not climb, so a switch that can descend all the way must.
+        for rank in (0..destination).rev() {
+            let below = neighbours[rank]
+                .iter()
+                .filter(|&&(_, peer)| peer > rank && distances[peer].descends);
+            if let Some(hops) = below.map(|&(_, peer)| distances[peer].hops).min() {
+                distances[rank] = Distance { hops: hops + 1, descends: true };
+            }
+        }
+        for rank in 0..neighbours.len() {
+            if !distances[rank].descends {
+                let above = neighbours[rank]
+                    .iter()
+                    .filter(|&&(_, peer)| peer < rank)
+                    .map(|&(_, peer)| distances[peer].hops);
+                distances[rank].hops = above.min().unwrap_or(UNREACHABLE).saturating_add(1);
+            }
+        }
+        distances
+    }
+
+    /// The port by which `switch` sends towards the switch `last`. `lid` spreads the load.
+    fn exit(&mut self, switch: NodeId, last: NodeId, lid: Lid) -> Option<u8> {
+        let (rank, destination) = (*self.rank.get(&switch)?, *self.rank.get(&last)?);
+        let distances = self
+            .distances
+            .entry(destination)
+            .or_insert_with(|| Self::distances_to(&self.neighbours, destination));
+        let own = Some(distances[rank]).filter(|own| own.hops != UNREACHABLE)?;
+        let choices = self.neighbours[rank].iter().filter(|&&(_, peer)| {
+            let is_legal =
+                if own.descends { peer > rank && distances[peer].descends } else { peer < rank };
+            is_legal && distances[peer].hops.checked_add(1) == Some(own.hops)
+        });
+        // Each tier takes another digit of the LID, or a spine's destinations would share a core.
+        let count = choices.clone().count().max(1);
+        let digit = if own.hops % 2 == 0 { usize::from(lid.0) } else { usize::from(lid.0) / count };
+        choices.map(|&(port, _)| port).nth(digit % count)
+    }
+}
+
+impl Fabric {
+    /// The entry for `lid` in the forwarding table of `switch`.
+    pub(crate) fn exit(&mut self, switch: NodeId, lid: Lid) -> Option<u8> {
+        let owner = *self.owners.get(&lid)?;
+        let last = if self.topology[owner.node].is_switch() {
+            owner
+        } else {
+            self.topology[owner].peer()?
+        };
+        if last.node == switch {
+            return Some(last.number);
+        }
+        self.routing
+            .get_or_insert_with(|| Routing::new(&self.topology))
+            .exit(switch, last.node, lid)
+    }
+
+    /// The ports by which a packet from the adapter port `from` to `lid` leaves each node.
+    pub(crate) fn path(&mut self, from: PortId, lid: Lid) -> Option<Vec<PortId>> {
+        let (owner, mut exits) = (*self.owners.get(&lid)?, vec![from]);
+        loop {
+            let entry = self.topology[*exits.last()?].peer()?;
+            if self.topology.agent_port(entry) == owner {
+                return Some(exits);
+            }
+            let limit = self.routing.as_ref().map_or(1, |routing| routing.switches.len());
+            exits.push(
+                entry.node.port(self.exit(entry.node, lid).filter(|_| exits.len() <= limit)?),
+            );
+        }
+    }
+}

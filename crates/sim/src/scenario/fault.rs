@@ -1,0 +1,189 @@
+//! The faults that a scenario can plant.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ibscope_fabric::{Snapshot, Target};
+use ibscope_wire::pma::PmaCapabilities;
+use ibscope_wire::smp::{Mtu, PortState, SmState};
+use ibscope_wire::{Counter, Rate, Speed, Width};
+use serde::Deserialize;
+
+use super::values::{Amount, Share, span};
+use super::{agent, ports};
+use crate::Fabric;
+use crate::counters::BYTES_PER_TICK;
+
+/// Where `at` names a node and the fault concerns ports, it is planted in all that have a link.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", deny_unknown_fields)]
+pub(super) enum Fault {
+    Counts {
+        at: Target,
+        #[serde(default)]
+        old: BTreeMap<Counter, u64>,
+        #[serde(default)]
+        per_second: BTreeMap<Counter, Amount>,
+        /// Signed, because TOML has no larger integers: -40 is 2^64 - 40.
+        #[serde(default)]
+        stuck_extended: BTreeMap<Counter, i64>,
+    },
+    Flapping {
+        at: Target,
+        #[serde(deserialize_with = "span")]
+        every: Duration,
+    },
+    Degraded {
+        at: Target,
+        width: Option<Width>,
+        speed: Option<Speed>,
+        /// The ports enable no more than that either.
+        #[serde(default)]
+        configured: bool,
+    },
+    Inactive {
+        at: Target,
+    },
+    Congested {
+        at: Target,
+        share: Share,
+    },
+    Unplugged {
+        at: Target,
+        #[serde(default, deserialize_with = "span")]
+        after: Duration,
+    },
+    Mtu {
+        at: Target,
+        bytes: u32,
+    },
+    Silent {
+        at: Target,
+    },
+    SilentPma {
+        at: Target,
+    },
+    RedirectingPma {
+        at: Target,
+    },
+    BasicPma {
+        at: Target,
+    },
+    Description {
+        at: Target,
+        text: String,
+    },
+    DuplicateGuid {
+        at: Target,
+        of: Target,
+    },
+    DuplicateLid {
+        at: Target,
+        of: Target,
+    },
+    NoSubnetManager {
+        /// A manager configured the fabric and then stopped.
+        #[serde(default)]
+        configured: bool,
+    },
+    SubnetManager {
+        at: Target,
+        state: SmState,
+    },
+}
+
+impl Fault {
+    /// `whole` is the topology before any fault, by which targets are found.
+    pub(super) fn plant(&self, fabric: &mut Fabric, whole: &Snapshot) -> Result<(), String> {
+        let both_ends = |at| -> Result<Vec<_>, String> {
+            Ok(ports(whole, at)?
+                .into_iter()
+                .flat_map(|port| [Some(port), whole[port].peer()])
+                .flatten()
+                .collect())
+        };
+        let node = |at| agent(whole, at).map(|port| port.node);
+        match self {
+            Self::Counts { at, old, per_second, stuck_extended } => {
+                for port in ports(whole, at)? {
+                    let counters = &mut fabric.port_mut(port).counters;
+                    old.iter().for_each(|(&counter, &count)| counters.add(counter, count, 0.0));
+                    per_second.iter().for_each(|(&counter, rate)| counters.add(counter, 0, rate.0));
+                    stuck_extended
+                        .iter()
+                        .for_each(|(&counter, &value)| counters.stick_wide(counter, value as u64));
+                }
+            }
+            Self::Flapping { every, .. } if every.is_zero() => {
+                return Err("every must be longer than zero".into());
+            }
+            Self::Flapping { at, every } => {
+                for end in both_ends(at)? {
+                    fabric.port_mut(end).counters.add(
+                        Counter::LinkDowned,
+                        0,
+                        1.0 / every.as_secs_f64(),
+                    );
+                }
+            }
+            Self::Degraded { width: None, speed: None, .. } => {
+                return Err("a degraded link needs a width or a speed".into());
+            }
+            Self::Degraded { at, width, speed, configured } => {
+                for end in both_ends(at)? {
+                    let port = fabric.port_mut(end);
+                    let rate = Rate {
+                        width: width.unwrap_or(port.rate().width),
+                        speed: speed.unwrap_or(port.rate().speed),
+                    };
+                    port.train(rate);
+                    if *configured {
+                        port.enable(rate);
+                    }
+                }
+            }
+            Self::Inactive { at } => both_ends(at)?
+                .into_iter()
+                .for_each(|end| fabric.edit(end, |info| info.with_state(PortState::Init))),
+            Self::Congested { at, share } => {
+                for port in ports(whole, at)? {
+                    let port = fabric.port_mut(port);
+                    let ticks = port.rate().data_rate().unwrap_or(0.0) / 8.0 / BYTES_PER_TICK;
+                    port.counters.add(Counter::XmitWait, 0, ticks * share.0);
+                }
+            }
+            Self::Unplugged { at, after } => {
+                fabric.unplugs.extend(ports(whole, at)?.into_iter().map(|port| (*after, port)))
+            }
+            Self::Mtu { at, bytes } => {
+                let mtu: Mtu =
+                    bytes.to_string().parse().map_err(|error| format!("the MTU {error}"))?;
+                ports(whole, at)?
+                    .into_iter()
+                    .for_each(|port| fabric.edit(port, |info| info.with_neighbor_mtu(mtu)));
+            }
+            Self::Silent { at } => fabric.node_mut(node(at)?).is_silent = true,
+            Self::SilentPma { at } => fabric.node_mut(node(at)?).pma_is_silent = true,
+            Self::RedirectingPma { at } => fabric.node_mut(node(at)?).pma_qp = 0x42,
+            Self::BasicPma { at } => {
+                fabric.node_mut(node(at)?).offered = PmaCapabilities::XMIT_WAIT
+            }
+            Self::Description { at, text } => {
+                fabric.topology[node(at)?].description = Some(text.clone())
+            }
+            Self::DuplicateGuid { at, of } => {
+                let (copy, original) = (agent(whole, at)?, agent(whole, of)?);
+                fabric.topology[copy].guid = Some(fabric.port_guid(original));
+                let info = &mut fabric.node_mut(copy.node).info;
+                *info = info.clone().with_node_guid(whole[original.node].guid);
+            }
+            Self::DuplicateLid { at, of } => {
+                fabric.give_lid(agent(whole, at)?, fabric.port(agent(whole, of)?).info.lid(), 0)
+            }
+            Self::NoSubnetManager { configured: true } => fabric.remove_managers(),
+            Self::NoSubnetManager { configured: false } => fabric.unconfigure(),
+            Self::SubnetManager { at, state } => fabric.add_manager(agent(whole, at)?, *state),
+        }
+        Ok(())
+    }
+}
