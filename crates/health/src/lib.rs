@@ -1,1 +1,84 @@
-//! x
+//! Turns snapshots of a fabric into findings: what is wrong, on which cable, and what to do.
+//! No I/O. docs/findings.md describes each rule.
+//!
+//! ```
+//! use ibscope_health::{Check, Code};
+//!
+//! # let fabric = ibscope_sim::Fabric::from_scenario(ibscope_sim::DEMO, |_| unreachable!())?;
+//! # let mut engine = ibscope_fabric::Engine::new(ibscope_sim::Simulator::new(fabric), Default::default());
+//! let snapshot = engine.run(ibscope_fabric::survey::discover_with_counters)?;
+//! let report = Check::new(&snapshot).run();
+//! assert!(report.findings.iter().any(|finding| finding.code == Code::LinkNarrow));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod context;
+mod expectation;
+mod finding;
+mod merge;
+mod policy;
+mod rules;
+mod silence;
+mod words;
+
+use std::time::SystemTime;
+
+use context::Context;
+pub use expectation::ExpectedRate;
+pub use finding::{Code, Finding, Severity};
+use ibscope_fabric::{Scope, Snapshot};
+pub use policy::{Policy, Thresholds};
+pub use silence::Silenced;
+
+/// A check of one snapshot, and what to hold it against.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Check<'a> {
+    /// The fabric now.
+    pub snapshot: &'a Snapshot,
+    /// The fabric earlier, which dates counts and shows what is gone.
+    pub since: Option<&'a Snapshot>,
+    /// The part of the fabric to judge. Faults of the whole subnet are reported regardless.
+    pub scope: Scope,
+    /// The rate that every link should have.
+    pub expected_rate: Option<ExpectedRate>,
+    /// Thresholds and silences.
+    pub policy: Policy,
+    /// The date against which silences expire. Without it, they do not.
+    pub today: Option<SystemTime>,
+}
+
+/// What a check found.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    /// Findings that the policy silences.
+    pub silenced: Vec<Silenced>,
+    /// Remarks on the policy: silences that have expired or name nothing.
+    pub remarks: Vec<String>,
+}
+
+impl Report {
+    /// How many findings have `severity`.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+}
+
+impl<'a> Check<'a> {
+    /// A check of all of `snapshot` on its own, with the default policy.
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let (since, scope, expected_rate, policy, today) = Default::default();
+        Self { snapshot, since, scope, expected_rate, policy, today }
+    }
+
+    /// Applies every rule.
+    pub fn run(&self) -> Report {
+        let drafts = rules::apply(&Context::new(self));
+        // Silences come before merging, so that a known fault does not hide a new one on its cable.
+        let (drafts, silenced, remarks) = silence::apply(self, drafts);
+        Report { findings: merge::merge(drafts), silenced, remarks }
+    }
+}

@@ -1,0 +1,93 @@
+//! A site's thresholds and silences, and their TOML form.
+
+use ibscope_fabric::file::{FileError, parse_toml};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::silence::Silence;
+
+/// Thresholds and silences.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// When a reading becomes a finding.
+    pub thresholds: Thresholds,
+    #[serde(rename = "silence")]
+    pub(crate) silences: Vec<Silence>,
+}
+
+impl Policy {
+    /// Reads a policy. What the text leaves out keeps its default.
+    pub fn from_toml(text: &str) -> Result<Self, FileError> {
+        parse_toml(text)
+    }
+}
+
+/// Each is the least value that gives a finding. docs/findings.md says why the defaults are so.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Thresholds {
+    /// Physical errors of unknown age on a port.
+    #[serde(deserialize_with = "count")]
+    pub old_physical_errors: u64,
+    /// Physical errors on a port within the interval.
+    #[serde(deserialize_with = "count")]
+    pub rising_physical_errors: u64,
+    /// Link-downs within the interval.
+    #[serde(deserialize_with = "count")]
+    pub rising_link_downs: u64,
+    /// Discards on a link that stayed up, within the interval.
+    #[serde(deserialize_with = "count")]
+    pub rising_discards: u64,
+    /// Old link-downs that can make a link an outlier…
+    #[serde(deserialize_with = "count")]
+    pub outlier_link_downs: u64,
+    /// …if they are also this many times what nine in ten like links stay within.
+    #[serde(deserialize_with = "count")]
+    pub outlier_link_downs_factor: u64,
+    /// Old discards or relay errors that can make a link an outlier…
+    #[serde(deserialize_with = "count")]
+    pub outlier_drops: u64,
+    /// …if they are also this many times what nine in ten like links stay within.
+    #[serde(deserialize_with = "count")]
+    pub outlier_drops_factor: u64,
+    /// The share of time that a port waits to send.
+    #[serde(deserialize_with = "share")]
+    pub congestion: f64,
+    /// The share of the links between two models that sets the rate expected of the rest.
+    #[serde(deserialize_with = "share")]
+    pub peer_majority: f64,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self {
+            old_physical_errors: 1,
+            rising_physical_errors: 1,
+            rising_link_downs: 1,
+            rising_discards: 1,
+            outlier_link_downs: 50,
+            outlier_link_downs_factor: 5,
+            outlier_drops: 10_000,
+            outlier_drops_factor: 20,
+            congestion: 0.1,
+            peer_majority: 0.75,
+        }
+    }
+}
+
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let value = u64::deserialize(deserializer)?;
+    (value > 0)
+        .then_some(value)
+        .ok_or_else(|| D::Error::custom("a threshold of 0 would flag every link; the least is 1"))
+}
+
+fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let value = f64::deserialize(deserializer)?;
+    (value > 0.0 && value <= 1.0)
+        .then_some(value)
+        .ok_or_else(|| D::Error::custom(format!("{value} is not a share above 0 and up to 1")))
+}

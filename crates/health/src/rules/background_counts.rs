@@ -1,0 +1,60 @@
+//! `background-counts`: link-downs and drops that no other finding accounts for. Reboots leave
+//! them on nearly every port, so they are one notice.
+
+use std::collections::{BTreeMap, HashSet};
+
+use ibscope_wire::{Counter, CounterKind};
+
+use crate::context::Context;
+use crate::finding::Draft;
+use crate::words::count;
+use crate::{Code, Severity};
+
+#[derive(Default)]
+struct Tally {
+    ports: usize,
+    highest: u64,
+    rising: usize,
+}
+
+pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
+    let accounted: HashSet<_> = others.iter().filter_map(|draft| draft.cable).collect();
+    let counters = Counter::ALL
+        .iter()
+        .copied()
+        .filter(|counter| matches!(counter.kind(), CounterKind::LinkDown | CounterKind::Dropped));
+    let (mut ports, mut tallies) = (Vec::new(), BTreeMap::<Counter, Tally>::new());
+    for port in context
+        .cables
+        .iter()
+        .filter(|cable| !accounted.contains(&cable.key()))
+        .flat_map(|cable| cable.ends())
+    {
+        let counts = counters
+            .clone()
+            .filter_map(|counter| Some((counter, context.reading(port, counter)?.value)))
+            .filter(|&(_, value)| value > 0);
+        let noted = counts.map(|(counter, value)| {
+            let tally = tallies.entry(counter).or_default();
+            (tally.ports, tally.highest) = (tally.ports + 1, tally.highest.max(value));
+            tally.rising += usize::from(context.rise(port, counter).is_some());
+        });
+        if noted.count() > 0 {
+            ports.push(context.name(port));
+        }
+    }
+    let describe = |(counter, Tally { ports, highest, rising })| {
+        let rising = if rising > 0 { format!(", rising on {rising}") } else { String::new() };
+        format!("{counter} on {}, at most {highest}{rising}", count(ports, "port"))
+    };
+    let message = format!(
+        "link-downs or dropped packets on {}, of the kind that reboots leave behind",
+        count(ports.len(), "port")
+    );
+    (!ports.is_empty()).then(|| {
+        Draft::new(Code::BackgroundCounts, Severity::Notice, message)
+            .evidence(tallies.into_iter().map(describe))
+            .ports(ports)
+            .action("None needed. To tell new counts from old, use --interval or --since.")
+    })
+}

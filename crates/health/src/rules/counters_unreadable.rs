@@ -1,0 +1,105 @@
+//! `counters-unreadable`: a node was found, but its counters could not be read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ibscope_fabric::{PortId, Unread};
+use ibscope_wire::smp::PortState;
+
+use crate::context::{Cable, Context};
+use crate::finding::Draft;
+use crate::words::count;
+use crate::{Code, Severity};
+
+/// From this many silent agents, if they are also most of them, the cause is on this side.
+const MANY: usize = 8;
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let snapshot = context.snapshot;
+    let (mut asked, mut failed) =
+        (BTreeSet::new(), BTreeMap::<PortId, (Unread, Vec<PortId>)>::new());
+    for port in context.cables.iter().flat_map(|cable| cable.ends()) {
+        let agent = snapshot.agent_port(port);
+        asked.insert(agent);
+        if let Some(why) =
+            snapshot[port].counters_unread.filter(|&why| !is_explained(context, port, why))
+        {
+            failed.entry(agent).or_insert((why, Vec::new())).1.push(port);
+        }
+    }
+    let together = |agents: &BTreeMap<PortId, _>, message: String, action: &str| {
+        let ports = agents.keys().map(|&agent| context.name(agent));
+        Draft::new(Code::CountersUnreadable, Severity::Warning, message)
+            .ports(ports)
+            .action(action)
+            .weight(f64::INFINITY)
+    };
+
+    let (moved, failed): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        failed.into_iter().partition(|(_, (why, _))| *why == Unread::LidMoved);
+    let mut drafts = Vec::new();
+    if !moved.is_empty() {
+        let message = format!(
+            "the topology file is out of date: another node now answers at {}",
+            count(moved.len(), "LID")
+        );
+        drafts.push(together(&moved, message, "Leave out --topology, or write the file again."));
+    }
+    if failed.len() >= MANY && failed.len() * 2 > asked.len() {
+        let message = format!(
+            "the counters of {} of {} could not be read",
+            failed.len(),
+            count(asked.len(), "agent")
+        );
+        let action = "Check that this port is a full member of the default partition (--pkey-index), and that the subnet manager has routed the fabric.";
+        drafts.push(together(&failed, message, action));
+    } else {
+        drafts.extend(
+            failed.into_iter().map(|(agent, (why, ports))| one_agent(context, agent, why, &ports)),
+        );
+    }
+    drafts
+}
+
+/// Whether another finding already gives the reason.
+fn is_explained(context: &Context<'_>, port: PortId, why: Unread) -> bool {
+    let snapshot = context.snapshot;
+    let is_inactive = snapshot[port].state().is_some_and(|state| state != PortState::Active);
+    match why {
+        Unread::LidMoved => false,
+        Unread::DuplicateLid | Unread::NotActive | Unread::Unreachable => true,
+        Unread::NoLid if context.lacks_master => true,
+        _ => {
+            is_inactive
+                || context.twins.contains(&port.node)
+                || snapshot[snapshot.agent_port(port)]
+                    .unread
+                    .is_some_and(|why| why != Unread::NoLid)
+        }
+    }
+}
+
+fn one_agent(context: &Context<'_>, agent: PortId, why: Unread, ports: &[PortId]) -> Draft {
+    let (node, name) = (&context.snapshot[agent.node], context.name(agent));
+    let lid = name.lid.map(|lid| format!(" at LID {lid}")).unwrap_or_default();
+    let message = format!("the counters of {}{lid} could not be read ({why})", name.name);
+    let draft = if node.is_switch() {
+        let cabled = node.ports().iter().filter(|port| port.is_cabled()).count();
+        let evidence = format!(
+            "errors on {} of its {} would go unseen",
+            ports.len(),
+            count(cabled, "linked port")
+        );
+        Draft::new(Code::CountersUnreadable, Severity::Warning, message)
+            .ports([name])
+            .evidence([evidence])
+            .weight(ports.len() as f64)
+    } else {
+        context.on_cable(
+            Cable::on(context.snapshot, agent),
+            Code::CountersUnreadable,
+            Severity::Warning,
+            message,
+        )
+    };
+    draft.action("It answers discovery, so check the route to its LID and its partitions. If those are right, its firmware needs a restart.")
+}

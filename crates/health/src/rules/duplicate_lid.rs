@@ -1,0 +1,28 @@
+//! `duplicate-lid`: two ports answer to one LID.
+
+use ibscope_fabric::PortId;
+
+use crate::context::Context;
+use crate::finding::Draft;
+use crate::{Code, Severity};
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let snapshot = context.snapshot;
+    let matters = |ports: &[PortId]| {
+        ports.iter().any(|port| context.scope.touches(port.node))
+            && !ports.iter().all(|port| context.twins.contains(&port.node))
+    };
+    let describe = |&port: &PortId| match snapshot[port].peer() {
+        Some(peer) => format!("{}, cabled to {}", context.name(port), context.name(peer)),
+        None => context.name(port).to_string(),
+    };
+    let shared = snapshot.duplicate_lids().into_iter().filter(|(_, ports)| matters(ports));
+    shared
+        .map(|(lid, ports)| {
+            Draft::new(Code::DuplicateLid, Severity::Error, format!("{} ports have LID {lid}, so traffic for one reaches another", ports.len()))
+                .evidence(ports.iter().map(describe))
+                .ports(ports.iter().map(|&port| context.name(port)))
+                .action("Make the subnet manager sweep again (OpenSM: kill -HUP). If the LID stays, look for a second manager or a repeated entry in guid2lid.")
+        })
+        .collect()
+}

@@ -1,0 +1,44 @@
+//! `link-flapping`: a link went down within the interval.
+
+use ibscope_fabric::{Change, ChangeKind, PortId};
+use ibscope_wire::Counter;
+
+use crate::context::{Cable, Context};
+use crate::finding::Draft;
+use crate::{Code, Severity, words};
+
+/// The end that counted more link-downs.
+pub(super) fn downs(context: &Context<'_>, cable: Cable<'_>) -> Option<(PortId, Change)> {
+    let rises = cable.ends().filter_map(|end| Some((end, context.rise(end, Counter::LinkDowned)?)));
+    rises.min_by_key(|(_, change)| {
+        (std::cmp::Reverse(change.amount), change.kind != ChangeKind::Exact)
+    })
+}
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let flaps = |&cable: &Cable<'_>| {
+        downs(context, cable)
+            .is_some_and(|(_, change)| change.amount >= context.thresholds.rising_link_downs)
+    };
+    let (switches, cables) =
+        context.by_whole_switch(context.cables.iter().copied().filter(flaps).collect());
+    let switches = switches.into_iter().map(|(switch, cables)| {
+        let message = format!(
+            "every link of {} went down and came back, so the switch probably restarted",
+            context.snapshot[switch].name()
+        );
+        Draft::new(Code::LinkFlapping, Severity::Error, message)
+            .ports(cables.into_iter().flat_map(|cable| context.names(cable)))
+            .action("Read the switch's log, and check its power and temperature.")
+            .weight(f64::INFINITY)
+    });
+    let cables = cables.into_iter().filter_map(|cable| {
+        let (end, change) = downs(context, cable)?;
+        let message = format!("the link went down {} in {}", words::count(change.amount, "time"), words::span(change.elapsed));
+        let line = |end| Some(format!("{}: {}", context.name(end), words::change(Counter::LinkDowned, context.rise(end, Counter::LinkDowned)?)));
+        let draft = context.on_cable(cable.from(end), Code::LinkFlapping, Severity::Error, message).evidence(cable.from(end).ends().filter_map(line));
+        let action = "Unless a node was rebooted, reseat the cable at both ends, and replace it if the link drops again. Each drop reroutes the subnet.";
+        Some(draft.action(action).weight(change.amount as f64))
+    });
+    switches.chain(cables).collect()
+}

@@ -1,0 +1,131 @@
+//! `link-lost`: a link of the earlier snapshot is gone. Links that went with one switch or one
+//! host are one finding.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use ibscope_fabric::{Link, NodeId, PortId, Snapshot, Unread, some_of};
+
+use crate::context::{Cable, Context};
+use crate::finding::Draft;
+use crate::words::count;
+use crate::{Code, Severity};
+
+/// A lost link as seen from an end that is still there.
+struct Loss<'a> {
+    link: Link<'a>,
+    /// That end, then and now.
+    then: PortId,
+    now: PortId,
+    far: PortId,
+}
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let Some(past) = context.baseline.past() else { return Vec::new() };
+    let snapshot = context.snapshot;
+    let islands = islands(context, past);
+    let (mut drafts, mut by_island) = (Vec::new(), BTreeMap::<NodeId, Vec<Loss<'_>>>::new());
+    for link in context.baseline.lost_links() {
+        let [a, b] = link.ends();
+        let Some((then, far)) =
+            [(a, b), (b, a)].into_iter().find(|(end, _)| !islands.contains_key(&end.node))
+        else {
+            continue;
+        };
+        let now = context.baseline.nodes_now(then.node)[0].port(then.number);
+        let port = &snapshot[now];
+        // Behind a port that is silent or faces silence, the link may well be there.
+        if !context.scope.contains(now) || port.peer_unread.is_some() || port.unread.is_some() {
+            continue;
+        }
+        let loss = Loss { link, then, now, far };
+        match islands.get(&far.node).filter(|_| port.peer().is_none()) {
+            Some(&island) => by_island.entry(island).or_default().push(loss),
+            None => drafts.push(one_link(context, past, &loss)),
+        }
+    }
+    let mut members = HashMap::<NodeId, BTreeSet<NodeId>>::new();
+    islands.iter().for_each(|(&node, &island)| _ = members.entry(island).or_default().insert(node));
+    for (island, losses) in by_island {
+        drafts.push(match &losses[..] {
+            [loss] if members[&island].len() == 1 => one_link(context, past, loss),
+            _ => many_links(past, &members[&island], &losses),
+        });
+    }
+    if drafts.is_empty() && past.nodes().len() == islands.len() && past.links().next().is_some() {
+        let message =
+            format!("none of the {} of the earlier snapshot is here", count(islands.len(), "node"));
+        drafts.push(
+            Draft::new(Code::LinkLost, Severity::Error, message)
+                .action("Check that the file and the local port belong to the same fabric."),
+        );
+    }
+    drafts
+}
+
+/// Each vanished node, with one node that stands for all that it was cabled to or shared a host with.
+fn islands(context: &Context<'_>, past: &Snapshot) -> HashMap<NodeId, NodeId> {
+    // A fabric read through a topology file keeps the nodes that no longer answer.
+    let is_absent = |&id: &NodeId| {
+        let ports = context.snapshot[id].ports();
+        ports.iter().all(|port| port.info.is_none())
+            && ports
+                .iter()
+                .any(|port| matches!(port.unread, Some(Unread::Silent | Unread::Unreachable)))
+    };
+    let is_gone = |id: NodeId| context.baseline.nodes_now(id).iter().all(is_absent);
+    let gone: BTreeSet<NodeId> = past.nodes().map(|(id, _)| id).filter(|&id| is_gone(id)).collect();
+    let mut hosts = HashMap::<&str, Vec<NodeId>>::new();
+    gone.iter()
+        .filter_map(|&id| Some((past[id].host()?, id)))
+        .for_each(|(host, id)| hosts.entry(host).or_default().push(id));
+
+    let mut islands = HashMap::new();
+    for &first in &gone {
+        let mut frontier = vec![first];
+        while let Some(id) = frontier.pop() {
+            if gone.contains(&id) && !islands.contains_key(&id) {
+                islands.insert(id, first);
+                frontier.extend(past[id].ports().iter().filter_map(|port| Some(port.peer()?.node)));
+                frontier.extend(
+                    past[id].host().and_then(|host| hosts.remove(host)).unwrap_or_default(),
+                );
+            }
+        }
+    }
+    islands
+}
+
+fn one_link(context: &Context<'_>, past: &Snapshot, loss: &Loss<'_>) -> Draft {
+    let (port, here, far) =
+        (&context.snapshot[loss.now], context.name(loss.now), past.name_of(loss.far));
+    let rate = loss.link.rate().map(|rate| format!(" at {rate}")).unwrap_or_default();
+    let draft = match port.peer() {
+        Some(peer) => Draft::new(Code::LinkLost, Severity::Warning, format!("the link to {far} is gone, and {here} now leads to {}", context.name(peer)))
+            .action("If the cable was moved or the hardware replaced on purpose, take a new snapshot. Otherwise put the cable back."),
+        None => Draft::new(Code::LinkLost, Severity::Error, format!("this link was up{rate} in the earlier snapshot and is gone"))
+            .evidence(port.info.as_ref().map(|info| format!("{here} is {}, {}", info.state(), info.physical_state())))
+            .action(format!("Check that {} has power and that neither port is disabled, then reseat or replace the cable.", far.name)),
+    };
+    draft.ports([here, far]).symptom_of(Some(Cable::on(context.snapshot, loss.now).key()))
+}
+
+fn many_links(past: &Snapshot, nodes: &BTreeSet<NodeId>, losses: &[Loss<'_>]) -> Draft {
+    let (switches, others): (Vec<NodeId>, _) = nodes.iter().partition(|&&id| past[id].is_switch());
+    let names =
+        |ids: &[NodeId]| some_of(&ids.iter().map(|&id| past[id].name()).collect::<Vec<_>>(), 5);
+    let subject = names(if switches.is_empty() { &others } else { &switches });
+    let behind = (!switches.is_empty() && !others.is_empty())
+        .then(|| format!("cut off with it: {}", names(&others)));
+    Draft::new(
+        Code::LinkLost,
+        Severity::Error,
+        format!(
+            "{subject} left the fabric, and {} to the rest of it went down",
+            count(losses.len(), "link")
+        ),
+    )
+    .ports(losses.iter().flat_map(|loss| [past.name_of(loss.then), past.name_of(loss.far)]))
+    .evidence(behind)
+    .action("Check its power and whether it has booted, before any cable.")
+    .weight(nodes.len() as f64)
+}

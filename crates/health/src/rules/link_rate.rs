@@ -1,0 +1,165 @@
+//! `link-narrow` and `link-slow`: a link runs below what both ends enable, what the user expects,
+//! or what its peers run at. What the ports merely support says nothing: the cable may not.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+
+use ibscope_fabric::Link;
+use ibscope_wire::{Speed, Width};
+
+use crate::context::{Cable, Context};
+use crate::finding::Draft;
+use crate::{Code, Severity};
+
+/// The two device models of a link, in order.
+type Models = [(u32, u16); 2];
+
+fn models(link: Link<'_>) -> Option<Models> {
+    let [a, b] = link.nodes();
+    let (a, b) = (a.model()?, b.model()?);
+    Some([a.min(b), a.max(b)])
+}
+
+/// The best value that the majority of like links reach, how many do, and how many there are.
+struct Norm<T> {
+    value: T,
+    reach: usize,
+    of: usize,
+}
+
+fn norms<T: Copy + Ord>(
+    context: &Context<'_>,
+    known: &[T],
+    value_of: impl Fn(Link<'_>) -> Option<T>,
+) -> HashMap<Models, Norm<T>> {
+    let mut tallies = HashMap::<Models, BTreeMap<T, usize>>::new();
+    for link in context.snapshot.links() {
+        if let Some((models, value)) =
+            models(link).zip(value_of(link).filter(|value| known.contains(value)))
+        {
+            *tallies.entry(models).or_default().entry(value).or_default() += 1;
+        }
+    }
+    let norm = |tally: BTreeMap<T, usize>| {
+        let (of, mut reach) = (tally.values().sum(), 0);
+        tally.into_iter().rev().find_map(|(value, links)| {
+            reach += links;
+            (reach as f64 >= of as f64 * context.thresholds.peer_majority).then_some(Norm {
+                value,
+                reach,
+                of,
+            })
+        })
+    };
+    tallies.into_iter().filter_map(|(models, tally)| Some((models, norm(tally)?))).collect()
+}
+
+/// Why `actual` is too low, if it is.
+struct Shortfall<T> {
+    enabled: Option<T>,
+    expected: bool,
+    peers: Option<String>,
+}
+
+impl<T: Copy + Ord + Display> Shortfall<T> {
+    fn of(actual: T, enabled: [Vec<T>; 2], expected: bool, norm: Option<&Norm<T>>) -> Option<Self> {
+        let [a, b] = enabled;
+        let enabled = a.into_iter().rfind(|value| b.contains(value)).filter(|&best| actual < best);
+        let peers = norm.filter(|norm| actual < norm.value);
+        let peers = peers.map(|Norm { value, reach, of }| {
+            format!("{reach} of the {of} links between these two models run at {value}")
+        });
+        (enabled.is_some() || expected || peers.is_some()).then_some(Self {
+            enabled,
+            expected,
+            peers,
+        })
+    }
+
+    fn draft(
+        self,
+        context: &Context<'_>,
+        cable: Cable<'_>,
+        code: Code,
+        severity: Severity,
+        actual: impl Display,
+    ) -> Draft {
+        let enabled = self.enabled.map(|best| format!("both ends enable {best}"));
+        let expected = context
+            .expected_rate
+            .filter(|_| self.expected)
+            .map(|rate| format!("{rate} is expected"));
+        let mut reasons = [enabled, expected, self.peers].into_iter().flatten();
+        let message =
+            format!("the link runs at {actual}, but {}", reasons.next().unwrap_or_default());
+        context.on_cable(cable, code, severity, message).evidence(reasons)
+    }
+}
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let (widths, speeds) = (
+        norms(context, Width::KNOWN, |link| link.width()),
+        norms(context, Speed::KNOWN, |link| link.speed()),
+    );
+    let mut drafts = Vec::new();
+    for (cable, link) in context.cables.iter().filter_map(|&cable| Some((cable, cable.link?))) {
+        let Some(rate) = link.rate() else { continue };
+        let expected = context.expected_rate.filter(|_| !link.is_internal()).unwrap_or_default();
+        let infos = link.ports().map(|port| port.info.as_ref());
+
+        let enabled =
+            infos.map(|info| Width::in_mask(info.map_or(0, |info| info.width_enabled())).collect());
+        let norm = models(link).and_then(|models| widths.get(&models));
+        if let Some(shortfall) =
+            Shortfall::of(rate.width, enabled, expected.finds_narrow(rate), norm)
+        {
+            // A split port supports no more lanes, and is narrow on purpose.
+            let can_widen = infos.iter().all(|info| {
+                info.is_some_and(|info| {
+                    Width::in_mask(info.width_supported()).any(|width| width > rate.width)
+                })
+            });
+            let severity = if can_widen || shortfall.expected || shortfall.enabled.is_some() {
+                Severity::Error
+            } else {
+                Severity::Warning
+            };
+            let action = match shortfall.enabled {
+                Some(_) => {
+                    "A lane has failed to train. Reseat the cable at both ends, and replace it if the link stays narrow."
+                }
+                None => {
+                    "Check LinkWidthEnabled at both ends, and whether the port is split on purpose. Otherwise reseat or replace the cable."
+                }
+            };
+            drafts.push(
+                shortfall
+                    .draft(context, cable, Code::LinkNarrow, severity, rate)
+                    .action(action)
+                    .weight(-rate.data_rate().unwrap_or(0.0)),
+            );
+        }
+
+        let enabled = link.ends().map(|end| context.snapshot.enabled_speeds(end));
+        let norm = models(link).and_then(|models| speeds.get(&models));
+        if let Some(shortfall) = Shortfall::of(rate.speed, enabled, expected.finds_slow(rate), norm)
+        {
+            let severity = if shortfall.expected { Severity::Error } else { Severity::Warning };
+            let action = match shortfall.enabled {
+                Some(_) => {
+                    "Check that the cable is rated for the higher speed. If it is, reseat it, and replace it if the link stays slow."
+                }
+                None => {
+                    "Check the speeds enabled at both ends, their firmware, and that the cable is rated for the higher speed."
+                }
+            };
+            drafts.push(
+                shortfall
+                    .draft(context, cable, Code::LinkSlow, severity, rate)
+                    .action(action)
+                    .weight(-rate.data_rate().unwrap_or(0.0)),
+            );
+        }
+    }
+    drafts
+}

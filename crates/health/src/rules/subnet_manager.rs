@@ -1,0 +1,92 @@
+//! `no-subnet-manager` and `multiple-masters`: a subnet needs exactly one master.
+
+use ibscope_fabric::{Manager, Snapshot};
+use ibscope_wire::smp::{PortState, SmState};
+
+use crate::context::Context;
+use crate::finding::Draft;
+use crate::words::count;
+use crate::{Code, Severity};
+
+fn is_master(manager: &&Manager) -> bool {
+    manager.info.as_ref().is_some_and(|info| info.state() == SmState::Master)
+}
+
+pub(crate) fn lacks_master(snapshot: &Snapshot) -> bool {
+    snapshot
+        .managers
+        .as_ref()
+        .is_some_and(|managers| !managers.iter().any(|manager| is_master(&manager)))
+}
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let managers = context.snapshot.managers.as_deref().unwrap_or_default();
+    let masters: Vec<_> = managers.iter().filter(is_master).collect();
+    let (draft, named) = match masters.len() {
+        0 if context.lacks_master => (missing(context, managers), managers.iter().collect()),
+        0 | 1 => return Vec::new(),
+        several => {
+            let draft = Draft::new(
+                Code::MultipleMasters,
+                Severity::Error,
+                format!("{several} subnet managers each claim to be master"),
+            );
+            (draft.action("Stop all but one. Managers that do not yield usually differ in their SM_Key, or cannot reach each other."), masters)
+        }
+    };
+    let describe = |manager: &&Manager| match (&manager.info, manager.unread) {
+        (Some(info), _) => format!(
+            "{}: {}, priority {}",
+            context.name(manager.port),
+            info.state(),
+            info.priority()
+        ),
+        (None, why) => format!(
+            "{} says it has a manager: {}",
+            context.name(manager.port),
+            why.map_or("not asked".into(), |why| why.to_string())
+        ),
+    };
+    vec![
+        draft
+            .ports(named.iter().map(|manager| context.name(manager.port)))
+            .evidence(named.iter().map(describe)),
+    ]
+}
+
+fn missing(context: &Context<'_>, managers: &[Manager]) -> Draft {
+    let snapshot = context.snapshot;
+    let inactive = snapshot
+        .links()
+        .filter(|link| link.state().is_some_and(|state| state != PortState::Active))
+        .count();
+    let is_incomplete =
+        snapshot.ports().any(|(_, port)| port.peer_unread.is_some() || port.unread.is_some());
+    let sm_lid = snapshot
+        .ports()
+        .filter(|(_, port)| port.lid.is_some())
+        .find_map(|(_, port)| Some(port.info.as_ref()?.sm_lid()).filter(|lid| lid.is_unicast()));
+    let unseen = sm_lid.filter(|&lid| {
+        is_incomplete
+            && !snapshot.ports().any(|(_, port)| port.lid == Some(lid) && port.info.is_some())
+    });
+    if let Some(lid) = unseen {
+        let message = format!(
+            "no subnet manager was found; the ports expect one at LID {lid}, which may be among the nodes that did not answer"
+        );
+        return Draft::new(Code::NoSubnetManager, Severity::Warning, message)
+            .action("Check the host that runs the subnet manager.");
+    }
+    let message = if managers.is_empty() {
+        "no subnet manager is running"
+    } else {
+        "no subnet manager answers as master"
+    };
+    let effect = match inactive {
+        0 => "the links are still active, but nothing will reroute around a failure or bring up a rebooted host".to_owned(),
+        _ => format!("{} of {} cannot carry traffic", inactive, count(snapshot.links().count(), "link")),
+    };
+    Draft::new(Code::NoSubnetManager, Severity::Error, message)
+        .evidence([effect])
+        .action("Start a subnet manager on a host (systemctl start opensm) or a managed switch. If one runs, read its log and restart it.")
+}

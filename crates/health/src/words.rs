@@ -1,0 +1,40 @@
+//! Numbers in sentences.
+
+use std::time::Duration;
+
+use ibscope_fabric::{Change, ChangeKind, Reading};
+use ibscope_wire::Counter;
+
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number if noun.ends_with("ch") => format!("{number} {noun}es"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+pub(crate) fn span(span: Duration) -> String {
+    match span.as_secs_f64() {
+        seconds if seconds < 10.0 => format!("{seconds:.1} s"),
+        seconds if seconds < 120.0 => format!("{seconds:.0} s"),
+        seconds if seconds < 7200.0 => format!("{:.0} min", seconds / 60.0),
+        seconds if seconds < 172_800.0 => format!("{:.0} h", seconds / 3600.0),
+        seconds => format!("{:.0} days", seconds / 86_400.0),
+    }
+}
+
+pub(crate) fn reading(counter: Counter, reading: Reading) -> String {
+    match reading.saturated {
+        true => format!("{counter} {} or more (saturated)", reading.value),
+        false => format!("{counter} {}", reading.value),
+    }
+}
+
+pub(crate) fn change(counter: Counter, change: Change) -> String {
+    let doubt = match change.kind {
+        ChangeKind::Exact => "",
+        ChangeKind::Reset => " or more (reset meanwhile)",
+        _ => " or more (saturated)",
+    };
+    format!("{counter} +{}{doubt}", change.amount)
+}
