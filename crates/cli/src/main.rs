@@ -1,2 +1,13 @@
-//! x
-fn main() {}
+//! The `ibscope` command.
+
+mod commands;
+mod files;
+mod options;
+mod outcome;
+mod progress;
+mod render;
+mod session;
+
+fn main() -> std::process::ExitCode {
+    outcome::finish(<commands::Cli as clap::Parser>::parse().run())
+}

@@ -146,6 +146,29 @@ impl Snapshot {
         }
     }
 
+    /// The nodes, links, rates and LIDs alone, as a topology file would have them.
+    #[must_use]
+    pub fn topology(&self) -> Self {
+        let bare = |node: &Node| {
+            let ports = node.ports.iter().filter(|port| port.peer.is_some() || port.guid.is_some());
+            let ports = ports.map(Port::topology).collect();
+            Node {
+                route: None,
+                info: None,
+                switch_info: None,
+                tick: None,
+                unread: None,
+                ports,
+                ..node.clone()
+            }
+        };
+        Self {
+            origin: self.origin,
+            nodes: self.nodes.iter().map(bare).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Counts the nodes and links.
     pub fn summary(&self) -> Summary {
         self.summary_of(&crate::Scope::everything())

@@ -179,7 +179,7 @@ impl Target {
             Form::Lid(lid) => format!("no port has LID {lid}"),
             Form::Guid(guid) => format!("no node or port has GUID {guid}"),
             Form::Route(_) if snapshot.origin.is_none() => {
-                "a directed route needs a starting port, and this file names none".into()
+                "a directed route needs a starting port, which this file does not give; use a name, LID or GUID".into()
             }
             Form::Route(route) => format!("route {route} leads to no node"),
             Form::Name(name) => {

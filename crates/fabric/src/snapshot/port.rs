@@ -71,6 +71,11 @@ impl Port {
         }
     }
 
+    pub(super) fn topology(&self) -> Self {
+        let Self { number, guid, lid, lmc, peer, width, speed, .. } = *self;
+        Self { guid, label: self.label.clone(), lid, lmc, peer, width, speed, ..Self::new(number) }
+    }
+
     /// Its number on its node.
     pub fn number(&self) -> u8 {
         self.number

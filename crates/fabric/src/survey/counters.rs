@@ -161,7 +161,8 @@ pub async fn read_counters_confirming_lids(
     snapshot: &mut Snapshot,
     scope: &Scope,
 ) -> bool {
-    snapshot.taken = Some(std::time::UNIX_EPOCH + client.now());
+    // The file may have been written on another host.
+    (snapshot.taken, snapshot.origin) = (Some(std::time::UNIX_EPOCH + client.now()), None);
     if client.smp_get::<NodeInfo>(&Destination::Route(Route::default()), 0).await.is_err() {
         read_counters(client, snapshot, scope).await;
         return false;

@@ -29,7 +29,8 @@ pub(super) async fn confirm(
 /// Reads the present state of the ports in `scope`, and looks for subnet managers if that is
 /// all of them. Links that are down are removed; new ones are not noticed.
 pub async fn refresh(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
-    snapshot.taken = Some(UNIX_EPOCH + client.now());
+    // The file may have been written on another host.
+    (snapshot.taken, snapshot.origin) = (Some(UNIX_EPOCH + client.now()), None);
     let mut managers = Vec::new();
     // Switches come first, so that no time is spent on adapters that they show to be unplugged.
     for switches in [true, false] {

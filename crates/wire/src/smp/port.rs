@@ -39,6 +39,13 @@ codes! {
     }
 }
 
+impl Mtu {
+    /// The size, unless the code is unknown.
+    pub const fn bytes(self) -> Option<u16> {
+        if matches!(self, Self::Unknown(_)) { None } else { Some(128 << self.code()) }
+    }
+}
+
 flags! {
     /// PortInfo's CapabilityMask. On a switch, only port 0 has one, and it speaks for all.
     PortCapabilities(u32) {

@@ -1,0 +1,66 @@
+//! The commands. Each joins a session, a library call and a rendering.
+
+mod check;
+mod counters;
+mod demo;
+mod discover;
+mod links;
+mod sim;
+mod snapshot;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::outcome::Outcome;
+
+/// Finds the bad cable in an InfiniBand fabric, and says what to do
+#[derive(Parser)]
+#[command(
+    name = "ibscope",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Start with `ibscope demo`, which needs no fabric, then `ibscope check`.
+
+A TARGET is a LID (12), a GUID (0x0002c9...), a directed route (0,1,5) or a node's name, each with an optional :PORT.
+
+Exit status: 0 fine; 1 bad news, such as an error finding; 2 bad usage or input; 3 the fabric could not be reached."
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Check(check::Check),
+    Discover(discover::Discover),
+    Links(links::Links),
+    Counters(counters::Counters),
+    Snapshot(snapshot::Snapshot),
+    #[command(subcommand)]
+    Sim(sim::Sim),
+}
+
+impl Cli {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        match self.command {
+            Command::Demo(command) => command.run(),
+            Command::Check(command) => command.run(),
+            Command::Discover(command) => command.run(),
+            Command::Links(command) => command.run(),
+            Command::Counters(command) => command.run(),
+            Command::Snapshot(command) => command.run(),
+            Command::Sim(command) => command.run(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_arguments_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,47 @@
+//! `ibscope demo`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::check::Check;
+use crate::options::{FormatOptions, TableFormat};
+use crate::outcome::Outcome;
+use crate::render;
+
+const NEXT: &str = "
+That cluster is simulated, and its faults were planted. Things to try next:
+
+  ibscope counters --sim demo spine01-02:3 --interval 5s   one port's counters, with rates
+  ibscope check --sim demo --hosts 'gpu[41-44]'            only the links under one job
+  ibscope links --sim demo --below 4xHDR                   links that are narrow or slow
+  ibscope discover --sim demo --format dot                 the topology, for Graphviz
+  ibscope check                                            your own fabric (as root; it only reads)
+";
+
+/// Check a simulated cluster with planted faults; needs no hardware
+#[derive(Args)]
+pub(super) struct Demo {
+    /// Show every finding in full, and every port of each
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    format: FormatOptions<TableFormat>,
+}
+
+impl Demo {
+    pub(super) fn run(self) -> Result<Outcome> {
+        let is_text = matches!(self.format.get(), TableFormat::Text);
+        let mut check = Check::default();
+        (check.all, check.format) = (self.all, self.format);
+        (check.fabric.access.sim, check.time.interval) =
+            (Some("demo".into()), Some(Duration::from_secs(10)));
+        check.run()?;
+        if is_text {
+            render::plain(|out| out.write_all(NEXT.as_bytes()))?;
+        }
+        Ok(Outcome::Fine)
+    }
+}

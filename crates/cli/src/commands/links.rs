@@ -1,0 +1,114 @@
+//! `ibscope links`.
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use ibscope_fabric::{Link, Target};
+use ibscope_health::ExpectedRate;
+use ibscope_wire::smp::PortState;
+use ibscope_wire::{Speed, Width};
+
+use crate::options::{FabricOptions, FormatOptions, TableFormat};
+use crate::outcome::Outcome;
+use crate::render::links::{self, Row};
+use crate::session::{Session, Wants};
+
+/// List links with their rate and state
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ibscope links leaf07
+  ibscope links --below 4xHDR
+  ibscope links --to switch --inactive
+  ibscope links leaf07 --down")]
+pub(super) struct Links {
+    /// Only this node's or port's links
+    #[arg(conflicts_with = "hosts")]
+    target: Option<Target>,
+
+    /// Only links of this width, such as 4x
+    #[arg(long)]
+    width: Option<Width>,
+
+    /// Only links of this speed, such as HDR
+    #[arg(long)]
+    speed: Option<Speed>,
+
+    /// Only links below this rate: 4xHDR, HDR, 4x or, in Gb/s, 200
+    #[arg(long, value_name = "RATE")]
+    below: Option<ExpectedRate>,
+
+    /// Only links that are up but not active
+    #[arg(long)]
+    inactive: bool,
+
+    /// Only links between switches, or only those to hosts
+    #[arg(long, value_enum, value_name = "KIND")]
+    to: Option<Kind>,
+
+    /// List the switch ports that have no link instead
+    #[arg(long, conflicts_with_all = ["width", "speed", "below", "inactive", "to", "hosts"])]
+    down: bool,
+
+    #[command(flatten)]
+    format: FormatOptions<TableFormat>,
+
+    #[command(flatten)]
+    fabric: FabricOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Switch,
+    Host,
+}
+
+impl Links {
+    pub(super) fn run(self) -> Result<Outcome> {
+        let wants = Wants {
+            target: self.target.as_ref(),
+            peers: true,
+            link_states: true,
+            ..Wants::default()
+        };
+        let session = Session::read(&self.fabric, &wants)?;
+        session.warn_if_partial();
+        let Session { snapshot, scope, .. } = &session;
+        let knows_states = snapshot.ports().any(|(_, port)| port.info.is_some());
+        ensure!(
+            knows_states || !(self.down || self.inactive),
+            "a topology file does not record the state of ports; use a snapshot or the live fabric"
+        );
+
+        let rows: Vec<Row> = if self.down {
+            let down = snapshot.ports().filter(|(id, port)| {
+                id.number != 0
+                    && scope.contains(*id)
+                    && port.info.as_ref().is_some_and(|info| !info.is_up())
+            });
+            down.map(|(id, _)| Row::of_port(snapshot, id)).collect()
+        } else {
+            scope.links(snapshot).filter(|&link| self.admits(link)).map(Row::of_link).collect()
+        };
+        match self.format.get() {
+            TableFormat::Text => links::text(rows),
+            TableFormat::Json => links::json(rows),
+            TableFormat::Csv => links::csv(rows),
+        }?;
+        Ok(Outcome::Fine)
+    }
+
+    fn admits(&self, link: Link<'_>) -> bool {
+        let is_below = |least: ExpectedRate| {
+            link.rate().is_some_and(|rate| least.finds_narrow(rate) || least.finds_slow(rate))
+        };
+        let is_kind = |kind| match kind {
+            Kind::Switch => link.joins_switches(),
+            Kind::Host => !link.joins_switches() && !link.is_internal(),
+        };
+        self.width.is_none_or(|width| link.width() == Some(width))
+            && self.speed.is_none_or(|speed| link.speed() == Some(speed))
+            && self.below.is_none_or(is_below)
+            && self.to.is_none_or(is_kind)
+            && (!self.inactive || link.state().is_some_and(|state| state != PortState::Active))
+    }
+}

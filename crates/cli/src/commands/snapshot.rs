@@ -1,0 +1,64 @@
+//! `ibscope snapshot`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use ibscope_fabric::file::{write_snapshot, write_snapshot_gzip};
+
+use crate::options::{self, FabricOptions};
+use crate::outcome::{Outcome, tell};
+use crate::session::{Connection, Session, Wants};
+use crate::{files, render};
+
+/// Save everything that can be read of the fabric
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ibscope snapshot monday.json.gz
+  ibscope check --from monday.json.gz      the same findings, without the fabric
+  ibscope check --since monday.json.gz     what has got worse since")]
+pub(super) struct Snapshot {
+    /// Where to write it, as JSON; packed if the name ends in .gz
+    file: PathBuf,
+
+    /// Read the counters twice, this long apart, and keep both
+    #[arg(long, value_name = "TIME", value_parser = options::interval, conflicts_with = "from")]
+    interval: Option<Duration>,
+
+    #[command(flatten)]
+    fabric: FabricOptions,
+}
+
+impl Snapshot {
+    pub(super) fn run(self) -> Result<Outcome> {
+        files::check_writable(&self.file)?;
+        let wants = Wants {
+            link_states: true,
+            counters: true,
+            ticks: true,
+            interval: self.interval,
+            ..Wants::default()
+        };
+        let session = Session::read_what_can_be(&self.fabric, &wants)?;
+        let is_packed =
+            self.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        files::write(&self.file, |out| {
+            if is_packed {
+                write_snapshot_gzip(&session.snapshot, out)
+            } else {
+                write_snapshot(&session.snapshot, out)
+            }
+        })?;
+
+        session.warn_if_partial();
+        tell(format_args!(
+            "Saved {} to {}.",
+            render::summary(session.snapshot.summary()),
+            files::shown(&self.file)
+        ));
+        session.connection.as_ref().map(Connection::check).transpose()?;
+        Ok(Outcome::Fine)
+    }
+}

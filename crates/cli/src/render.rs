@@ -1,0 +1,132 @@
+//! Results on standard output: a file for each subject, and here what they share.
+
+pub(crate) mod counters;
+pub(crate) mod dot;
+pub(crate) mod findings;
+pub(crate) mod links;
+pub(crate) mod style;
+pub(crate) mod topology;
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use ibscope_fabric::{Summary, printable};
+use serde::Serialize;
+use tabwriter::TabWriter;
+
+const BUFFER: usize = 1 << 16;
+
+fn buffered(out: impl Write, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER, out);
+    match content(&mut out).and_then(|()| out.flush()) {
+        // The reader has seen enough, as `head` does.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+pub(crate) fn plain(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(io::stdout().lock(), content)
+}
+
+/// Text whose colours are dropped where they are not wanted.
+fn styled(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(anstream::stdout().lock(), content)
+}
+
+/// Text whose tab-separated cells are lined up.
+fn aligned(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    plain(|out| {
+        let mut table = TabWriter::new(out).minwidth(0);
+        content(&mut table).and_then(|()| table.flush())
+    })
+}
+
+/// One object: the schema's version, then the keys of `body`. Indented for a terminal.
+fn json(body: impl Serialize) -> Result<()> {
+    #[derive(Serialize)]
+    struct Document<T> {
+        schema: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    let document = Document { schema: 1, body };
+    plain(|out| {
+        // Serializing into a writer of a known type is several times as fast.
+        let mut out = BufWriter::with_capacity(BUFFER, out);
+        match io::stdout().is_terminal() {
+            true => serde_json::to_writer_pretty(&mut out, &document)?,
+            false => serde_json::to_writer(&mut out, &document)?,
+        }
+        out.write_all(b"\n").and_then(|()| out.flush())
+    })
+}
+
+/// An iterator that is serialized as a list, an item at a time.
+struct List<F>(F);
+
+impl<F: Fn() -> I, I: IntoIterator<Item: Serialize>> Serialize for List<F> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq((self.0)())
+    }
+}
+
+/// An iterator of pairs that is serialized as an object.
+struct Object<F>(F);
+
+impl<F: Fn() -> I, I: IntoIterator<Item = (K, V)>, K: Serialize, V: Serialize> Serialize
+    for Object<F>
+{
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map((self.0)())
+    }
+}
+
+fn csv(
+    header: impl IntoIterator<Item = impl Into<String>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> Result<()> {
+    plain(|out| {
+        let mut writer = csv::Writer::from_writer(out);
+        for row in std::iter::once(header.into_iter().map(Into::into).collect()).chain(rows) {
+            writer.write_record(row.iter().map(|text| cell(text))).map_err(|error| match error
+                .into_kind()
+            {
+                csv::ErrorKind::Io(error) => error,
+                other => io::Error::other(format!("{other:?}")),
+            })?;
+        }
+        writer.flush()
+    })
+}
+
+/// A spreadsheet would run a cell that starts like a formula.
+fn cell(text: &str) -> String {
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{guard}{}", printable(text))
+}
+
+/// The value, or `otherwise` if it is unknown.
+fn or(value: Option<impl Display>, otherwise: &str) -> String {
+    value.map_or_else(|| otherwise.to_owned(), |value| value.to_string())
+}
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}
+
+pub(crate) fn summary(summary: Summary) -> String {
+    let routers = if summary.routers > 0 {
+        format!(", {}", count(summary.routers, "router"))
+    } else {
+        String::new()
+    };
+    format!(
+        "{}, {}{routers} and {}",
+        count(summary.switches, "switch"),
+        count(summary.adapters, "adapter"),
+        count(summary.links, "link")
+    )
+}

@@ -1,0 +1,321 @@
+//! Ports' counters, and their rates where there is an earlier reading.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use ibscope_fabric::{Baseline, Change, ChangeKind, PortId, PortName, Reading, Snapshot};
+use ibscope_wire::{Counter, CounterKind, Unit};
+use serde::Serialize;
+
+use super::{List, Object, or};
+
+/// The data counters, under the names that their values in bytes have.
+const BYTES: [(&str, Counter); 2] =
+    [("xmit_bytes", Counter::XmitData), ("rcv_bytes", Counter::RcvData)];
+const WORD: u8 = 4;
+
+pub(crate) struct Table<'a> {
+    snapshot: &'a Snapshot,
+    baseline: Baseline<'a>,
+    ports: &'a [PortId],
+    has_rates: bool,
+}
+
+fn counters() -> impl Iterator<Item = Counter> + Clone {
+    Counter::ALL.iter().copied()
+}
+
+impl<'a> Table<'a> {
+    pub(crate) fn new(
+        snapshot: &'a Snapshot,
+        past: Option<&'a Snapshot>,
+        ports: &'a [PortId],
+    ) -> Self {
+        let has_rates =
+            past.is_some() || ports.iter().any(|&port| snapshot[port].earlier_counters.is_some());
+        Self { snapshot, baseline: Baseline::new(snapshot, past), ports, has_rates }
+    }
+
+    fn reading(&self, port: PortId, counter: Counter) -> Option<Reading> {
+        self.snapshot[port].counters.as_ref()?.get(counter)
+    }
+
+    fn change(&self, port: PortId, counter: Counter) -> Option<Change> {
+        self.baseline.recent_change(port, counter)
+    }
+
+    fn rate(&self, port: PortId, counter: Counter) -> Option<f64> {
+        self.change(port, counter)?.per_second()
+    }
+
+    fn peer(&self, port: PortId) -> Option<PortName> {
+        self.snapshot[port].peer().map(|peer| self.snapshot.name_of(peer))
+    }
+
+    /// Every counter by name, then the data counters in bytes.
+    fn named<T>(
+        value: impl Fn(Counter, u8) -> T + Copy,
+    ) -> impl Iterator<Item = (&'static str, T)> {
+        let own = counters().map(move |counter| (counter.name(), value(counter, 1)));
+        own.chain(BYTES.into_iter().map(move |(name, counter)| (name, value(counter, WORD))))
+    }
+
+    fn values(&self, port: PortId) -> impl Iterator<Item = (&'static str, Option<u128>)> {
+        Self::named(move |counter, scale| {
+            Some(u128::from(self.reading(port, counter)?.value) * u128::from(scale))
+        })
+    }
+
+    fn rates(&self, port: PortId) -> impl Iterator<Item = (&'static str, Option<f64>)> {
+        Self::named(move |counter, scale| Some(self.rate(port, counter)? * f64::from(scale)))
+    }
+
+    fn saturated(&self, port: PortId) -> Vec<&'static str> {
+        counters()
+            .filter(|&counter| self.reading(port, counter).is_some_and(|reading| reading.saturated))
+            .map(Counter::name)
+            .collect()
+    }
+
+    fn reset(&self, port: PortId) -> Vec<&'static str> {
+        counters()
+            .filter(|&counter| {
+                self.change(port, counter).is_some_and(|change| change.kind == ChangeKind::Reset)
+            })
+            .map(Counter::name)
+            .collect()
+    }
+
+    fn utilisation(&self, port: PortId) -> [Option<f64>; 2] {
+        BYTES.map(|(_, counter)| self.baseline.utilisation(port, counter))
+    }
+
+    pub(crate) fn json(&self) -> Result<()> {
+        #[derive(Serialize)]
+        struct Row<V, S, I> {
+            #[serde(flatten)]
+            port: PortName,
+            peer: Option<PortName>,
+            counters: V,
+            sources: S,
+            saturated: Vec<&'static str>,
+            unread: Option<String>,
+            #[serde(flatten)]
+            interval: Option<I>,
+        }
+        #[derive(Serialize)]
+        struct Interval<D, R> {
+            seconds: Option<f64>,
+            deltas: D,
+            rates: R,
+            reset: Vec<&'static str>,
+            xmit_utilisation: Option<f64>,
+            rcv_utilisation: Option<f64>,
+            wait_share: Option<f64>,
+            wait_share_is_lower_bound: bool,
+        }
+        let row = |&port: &PortId| Row {
+            port: self.snapshot.name_of(port),
+            peer: self.peer(port),
+            counters: Object(move || self.values(port)),
+            sources: Object(move || {
+                counters().filter_map(move |counter| {
+                    Some((counter.name(), self.reading(port, counter)?.source))
+                })
+            }),
+            saturated: self.saturated(port),
+            unread: self.snapshot[port].counters_unread.map(|why| why.to_string()),
+            interval: self.has_rates.then(|| {
+                let ([xmit_utilisation, rcv_utilisation], wait) =
+                    (self.utilisation(port), self.baseline.wait_share(port));
+                let delta = move |counter, scale| {
+                    let change = self
+                        .change(port, counter)
+                        .filter(|change| change.kind != ChangeKind::Reset);
+                    change.map(|change| u128::from(change.amount) * u128::from(scale))
+                };
+                Interval {
+                    seconds: self
+                        .change(port, Counter::SymbolError)
+                        .map(|change| change.elapsed.as_secs_f64()),
+                    deltas: Object(move || Self::named(delta)),
+                    rates: Object(move || self.rates(port)),
+                    reset: self.reset(port),
+                    xmit_utilisation,
+                    rcv_utilisation,
+                    wait_share: wait.map(|(share, _)| share),
+                    wait_share_is_lower_bound: wait.is_some_and(|(_, exact)| !exact),
+                }
+            }),
+        };
+        super::json(Object(|| [("ports", List(|| self.ports.iter().map(row)))]))
+    }
+
+    pub(crate) fn csv(&self) -> Result<()> {
+        let names = || Self::named(|_, _| ()).map(|(name, ())| name);
+        let mut header: Vec<String> = ["node_guid", "node", "port"]
+            .into_iter()
+            .chain(names())
+            .chain(["saturated", "unread"])
+            .map(Into::into)
+            .collect();
+        if self.has_rates {
+            header.extend(names().map(|name| format!("{name}_per_second")));
+            header.extend(["xmit_utilisation", "rcv_utilisation", "reset"].map(Into::into));
+        }
+        let row = |&port: &PortId| {
+            let mut row = super::links::cells(Some(&self.snapshot.name_of(port))).to_vec();
+            row.extend(self.values(port).map(|(_, value)| or(value, "")));
+            row.extend([
+                self.saturated(port).join(" "),
+                or(self.snapshot[port].counters_unread, ""),
+            ]);
+            if self.has_rates {
+                row.extend(
+                    self.rates(port)
+                        .map(|(_, rate)| rate)
+                        .chain(self.utilisation(port))
+                        .map(|value| or(value, "")),
+                );
+                row.push(self.reset(port).join(" "));
+            }
+            row
+        };
+        super::csv(header, self.ports.iter().map(row))
+    }
+
+    pub(crate) fn text(&self) -> Result<()> {
+        super::aligned(|out| match *self.ports {
+            [port] if self.snapshot[port].counters.is_some() => self.one_port(out, port),
+            _ => {
+                let columns = if self.has_rates {
+                    "SENDING\tRECEIVING\tWAITING\tNEW ERRORS"
+                } else {
+                    "SENT\tRECEIVED\tWAIT TICKS\tERRORS"
+                };
+                writeln!(out, "PORT\tPEER\t{columns}")?;
+                self.ports.iter().try_for_each(|&port| self.line(out, port))
+            }
+        })
+    }
+
+    fn line(&self, out: &mut dyn Write, port: PortId) -> io::Result<()> {
+        let is_error =
+            |counter: &Counter| !matches!(counter.kind(), CounterKind::Traffic | CounterKind::Wait);
+        let error = |counter| {
+            let text = if self.has_rates {
+                self.change_text(port, counter)
+            } else {
+                self.value_text(port, counter)
+            }?;
+            (!["0", "+0"].contains(&text.as_str())).then(|| format!("{counter} {text}"))
+        };
+        let unread = self.snapshot[port].counters_unread.map(|why| format!("unknown ({why})"));
+        let unasked =
+            self.snapshot[port].counters.is_none().then(|| "unknown (not read)".to_owned());
+        let errors: Vec<_> =
+            counters().filter(is_error).filter_map(error).chain(unread.or(unasked)).collect();
+        let cells =
+            [Counter::XmitData, Counter::RcvData, Counter::XmitWait].map(|counter| {
+                match (self.has_rates, counter.unit()) {
+                    (true, _) => self.rate_text(port, counter),
+                    (false, Unit::Words) => self.reading(port, counter).map(|reading| {
+                        bound(reading.saturated) + &scaled(reading.value as f64 * 4.0, "B")
+                    }),
+                    (false, _) => self.value_text(port, counter),
+                }
+            });
+        let (name, peer, cells) = (
+            self.snapshot.name_of(port),
+            or(self.peer(port), "?"),
+            cells.map(|cell| or(cell, "?")).join("\t"),
+        );
+        writeln!(
+            out,
+            "{name}\t{peer}\t{cells}\t{}",
+            if errors.is_empty() { "-".into() } else { errors.join(", ") }
+        )
+    }
+
+    fn one_port(&self, out: &mut dyn Write, port: PortId) -> io::Result<()> {
+        let (name, rate) =
+            (self.snapshot.name_of(port), self.snapshot.link(port).and_then(|link| link.rate()));
+        let link = self.peer(port).map(|peer| format!(", {} to {peer}", or(rate, "linked")));
+        writeln!(
+            out,
+            "{name} ({}, LID {}){}\n",
+            name.node_guid,
+            or(name.lid, "none"),
+            or(link, "")
+        )?;
+        writeln!(
+            out,
+            "COUNTER\tVALUE\t{}READ FROM\tMEANING",
+            if self.has_rates { "CHANGE\tRATE\t" } else { "" }
+        )?;
+        for (counter, reading) in
+            counters().filter_map(|counter| Some((counter, self.reading(port, counter)?)))
+        {
+            write!(out, "{counter}\t{}\t", or(self.value_text(port, counter), "?"))?;
+            if self.has_rates {
+                write!(
+                    out,
+                    "{}\t{}\t",
+                    or(self.change_text(port, counter), "?"),
+                    or(self.rate_text(port, counter), "?")
+                )?;
+            }
+            writeln!(out, "{:?}\t{}", reading.source, counter.meaning())?;
+        }
+        Ok(())
+    }
+
+    fn value_text(&self, port: PortId, counter: Counter) -> Option<String> {
+        let Reading { value, saturated, .. } = self.reading(port, counter)?;
+        Some(format!("{value}{}", if saturated { " (saturated)" } else { "" }))
+    }
+
+    fn change_text(&self, port: PortId, counter: Counter) -> Option<String> {
+        let Change { amount, kind, .. } = self.change(port, counter)?;
+        Some(match kind {
+            ChangeKind::Exact => format!("+{amount}"),
+            ChangeKind::Reset => format!("reset, then +{amount}"),
+            _ => format!("+{amount} (saturated)"),
+        })
+    }
+
+    fn rate_text(&self, port: PortId, counter: Counter) -> Option<String> {
+        let change = self.change(port, counter)?;
+        let percent = |share: f64| format!("{:.1}%", share * 100.0);
+        match (counter.unit(), change.kind) {
+            (_, ChangeKind::Reset) => Some("reset".into()),
+            (Unit::Ticks, kind) if kind == ChangeKind::Exact || change.amount > 0 => {
+                self.baseline.wait_share(port).map(|(share, exact)| bound(!exact) + &percent(share))
+            }
+            (_, ChangeKind::Saturated) => Some("saturated".into()),
+            (Unit::Words, _) => {
+                let used = self
+                    .baseline
+                    .utilisation(port, counter)
+                    .map(|share| format!(" ({})", percent(share)));
+                Some(scaled(change.per_second()? * 32.0, "b/s") + &or(used, ""))
+            }
+            _ => Some(scaled(change.per_second()?, "/s")),
+        }
+    }
+}
+
+fn bound(is_lower_bound: bool) -> String {
+    if is_lower_bound { ">=" } else { "" }.into()
+}
+
+/// `value` with a decimal prefix, as in `1.2 GB`.
+fn scaled(value: f64, unit: &str) -> String {
+    const PREFIXES: [&str; 7] = ["", "k", "M", "G", "T", "P", "E"];
+    let step = ((value.max(1.0).log10() / 3.0) as usize).min(PREFIXES.len() - 1);
+    match value / 1000_f64.powi(step as i32) {
+        0.0 => format!("0 {unit}"),
+        small if small < 0.1 => format!("{small:.1e} {unit}"),
+        number => format!("{number:.1} {}{unit}", PREFIXES[step]),
+    }
+}

@@ -1,0 +1,119 @@
+//! The result of `discover`, as text and JSON.
+
+use anyhow::Result;
+use ibscope_fabric::{Node, PortName, Summary, Unread};
+use ibscope_wire::smp::NodeKind;
+use ibscope_wire::{Guid, Lid};
+use serde::Serialize;
+
+use super::links::Row;
+use super::{List, or};
+use crate::session::Session;
+
+fn lids(node: &Node) -> Vec<Lid> {
+    node.ports().iter().filter_map(|port| port.lid).collect()
+}
+
+pub(crate) fn text(session: &Session) -> Result<()> {
+    let Session { snapshot, scope, source, .. } = session;
+    super::aligned(|out| {
+        writeln!(out, "{} {source}", super::summary(snapshot.summary_of(scope)))?;
+        for (id, node) in scope.nodes(snapshot) {
+            // An adapter on a switch has its line under that switch.
+            if !node.is_switch()
+                && node
+                    .ports()
+                    .iter()
+                    .any(|port| port.peer().is_some_and(|peer| snapshot[peer.node].is_switch()))
+            {
+                continue;
+            }
+            let lid = or(lids(node).first().map(|lid| format!("  LID {lid}")), "");
+            writeln!(
+                out,
+                "\n{} {}  {}{lid}  {}",
+                node.kind,
+                node.name(),
+                node.guid,
+                super::count(node.port_count.into(), "port")
+            )?;
+            for port in node.ports().iter().filter(|port| scope.contains(id.port(port.number()))) {
+                let (number, rate) = (
+                    port.number(),
+                    or(
+                        snapshot
+                            .link(id.port(port.number()))
+                            .map_or(port.rate(), |link| link.rate()),
+                        "?",
+                    ),
+                );
+                if let Some(peer) = port.peer().map(|peer| snapshot.name_of(peer)) {
+                    writeln!(
+                        out,
+                        "  {number}\t{rate}\t{peer}\t{}\tLID {}",
+                        peer.node_guid,
+                        or(peer.lid, "-")
+                    )?;
+                } else if let Some(why) = port.peer_unread.or(port.unread) {
+                    writeln!(out, "  {number}\t{rate}\tunknown ({why})\t\t")?;
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+#[derive(Serialize)]
+struct NodeRow<'a> {
+    guid: Guid,
+    kind: NodeKind,
+    description: Option<&'a str>,
+    name: String,
+    ports: u8,
+    lids: Vec<Lid>,
+    vendor_id: Option<u32>,
+    device_id: Option<u16>,
+    system_guid: Option<Guid>,
+}
+
+/// A port of which something could not be read.
+#[derive(Serialize)]
+struct Gap {
+    #[serde(flatten)]
+    port: PortName,
+    what: &'static str,
+    reason: String,
+}
+
+pub(crate) fn json(session: &Session) -> Result<()> {
+    #[derive(Serialize)]
+    struct Body<N, L> {
+        summary: Summary,
+        nodes: N,
+        links: L,
+        unread: Vec<Gap>,
+    }
+    let Session { snapshot, scope, .. } = session;
+    let nodes = List(|| {
+        scope.nodes(snapshot).map(|(_, node)| NodeRow {
+            guid: node.guid,
+            kind: node.kind,
+            description: node.description.as_deref(),
+            name: node.name(),
+            ports: node.port_count,
+            lids: lids(node),
+            vendor_id: node.vendor_id,
+            device_id: node.device_id,
+            system_guid: node.system_guid,
+        })
+    });
+    let gaps =
+        snapshot.ports().filter(|(id, _)| scope.touches(id.node)).filter_map(|(id, port)| {
+            let gap = |what, why: Option<Unread>| {
+                why.map(|why| Gap { port: snapshot.name_of(id), what, reason: why.to_string() })
+            };
+            gap("port", port.unread).or_else(|| gap("peer", port.peer_unread))
+        });
+    let links = List(|| scope.links(snapshot).map(Row::of_link));
+    super::json(Body { summary: snapshot.summary_of(scope), nodes, links, unread: gaps.collect() })
+}
