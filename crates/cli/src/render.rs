@@ -63,6 +63,43 @@ fn json(body: impl Serialize) -> Result<()> {
     })
 }
 
+/// A document whose one list has a row for each of `items`. Encoding tens of megabytes would add
+/// a fifth to a sweep, so the cores share it.
+fn json_rows<T: Sync, R: Serialize>(
+    key: &str,
+    items: &[T],
+    row: impl Fn(&T) -> R + Sync,
+) -> Result<()> {
+    const BATCH: usize = 1024;
+    if items.len() <= BATCH {
+        return json(Object(|| [(key, List(|| items.iter().map(&row)))]));
+    }
+    let encode = |batch: &[T]| serde_json::to_vec(&List(|| batch.iter().map(&row)));
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    plain(|out| {
+        write!(out, "{{\"schema\":1,\"{key}\":")?;
+        let mut opening = b'[';
+        for round in items.chunks(BATCH * cores) {
+            let lists: Vec<_> = std::thread::scope(|scope| {
+                let workers: Vec<_> =
+                    round.chunks(BATCH).map(|batch| scope.spawn(|| encode(batch))).collect();
+                workers
+                    .into_iter()
+                    .map(|worker| {
+                        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    })
+                    .collect()
+            });
+            for list in lists {
+                let mut list = list?;
+                list[0] = std::mem::replace(&mut opening, b',');
+                out.write_all(&list[..list.len() - 1])?;
+            }
+        }
+        out.write_all(b"]}\n")
+    })
+}
+
 /// An iterator that is serialized as a list, an item at a time.
 struct List<F>(F);
 

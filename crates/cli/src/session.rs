@@ -74,13 +74,14 @@ impl Session {
             (stored, _) => {
                 let mut connection =
                     Connection::open(&options.access, stored.is_some() && !wants.link_states)?;
-                let plan = stored.as_ref().filter(|_| wants.link_states).map(Snapshot::topology);
+                let stored = stored.map(Snapshot::into_topology);
+                let plan = stored.as_ref().filter(|_| wants.link_states).cloned();
                 let (mut snapshot, scope) = match stored {
                     Some(mut stored) => {
                         // A directed route starts here, not where the file was written.
                         stored.origin = None;
                         let scope = narrow(&stored)?;
-                        (revisit(&mut connection, stored.topology(), &scope, wants)?, scope)
+                        (revisit(&mut connection, stored, &scope, wants)?, scope)
                     }
                     None => {
                         let is_whole = options.hosts.is_none() && wants.target.is_none();

@@ -148,25 +148,13 @@ impl Snapshot {
 
     /// The nodes, links, rates and LIDs alone, as a topology file would have them.
     #[must_use]
-    pub fn topology(&self) -> Self {
-        let bare = |node: &Node| {
-            let ports = node.ports.iter().filter(|port| port.peer.is_some() || port.guid.is_some());
-            let ports = ports.map(Port::topology).collect();
-            Node {
-                route: None,
-                info: None,
-                switch_info: None,
-                tick: None,
-                unread: None,
-                ports,
-                ..node.clone()
-            }
-        };
-        Self {
-            origin: self.origin,
-            nodes: self.nodes.iter().map(bare).collect(),
-            ..Self::default()
+    pub fn into_topology(mut self) -> Self {
+        for node in &mut self.nodes {
+            (node.route, node.info, node.switch_info, node.tick, node.unread) = Default::default();
+            node.ports.retain(|port| port.peer.is_some() || port.guid.is_some());
+            node.ports.iter_mut().for_each(Port::keep_topology);
         }
+        Self { origin: self.origin, nodes: self.nodes, ..Self::default() }
     }
 
     /// Counts the nodes and links.

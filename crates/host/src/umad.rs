@@ -80,10 +80,10 @@ impl Transport for Umad {
 
     fn receive(&mut self, until: Duration) -> io::Result<Option<Received>> {
         let millis = until.saturating_sub(self.now()).as_micros().div_ceil(1000);
-        let mut waits: Vec<_> =
-            self.devices.iter().map(|device| PollFd::new(device.fd(), PollFlags::POLLIN)).collect();
+        let wait = |index: usize| PollFd::new(self.devices[index].fd(), PollFlags::POLLIN);
+        let waits = &mut [wait(0), wait(self.devices.len() - 1)][..self.devices.len()];
         // A signal interrupts the wait, and ibsim's `poll` fails now and then for no reason.
-        if poll(&mut waits, PollTimeout::try_from(millis).unwrap_or(PollTimeout::MAX)).is_err() {
+        if poll(waits, PollTimeout::try_from(millis).unwrap_or(PollTimeout::MAX)).is_err() {
             return Ok(None);
         }
         // SMPs first: their window is the narrower.

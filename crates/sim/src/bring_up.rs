@@ -188,6 +188,8 @@ fn power_on(topology: &Snapshot, id: NodeId) -> SimNode {
         | PmaCapabilities::EXTENDED_ERRORS
         | PmaCapabilities::XMIT_WAIT
         | PmaCapabilities::QP1_DROPPED;
+    let offered =
+        if node.is_switch() { offered | PmaCapabilities::ALL_PORT_SELECT } else { offered };
     SimNode { info, ports, offered, is_silent: false, pma_is_silent: false, pma_qp: 1 }
 }
 

@@ -48,7 +48,7 @@ pub enum Form {
 impl Field {
     pub(crate) const fn of<T: FieldType>(name: &'static str, offset: usize, width: usize) -> Self {
         assert!(width > 0 && width <= T::BITS, "a field does not fit its type");
-        assert!(T::BITS <= 64 || (offset | width) % 8 == 0, "a long field splits a byte");
+        assert!(T::BITS <= 64 || (offset | width).is_multiple_of(8), "a long field splits a byte");
         Self { name, offset, width, form: T::FORM }
     }
 
@@ -63,12 +63,25 @@ impl Field {
     }
 
     /// The field as a number; of a longer field, its last 64 bits. Missing bytes read as zero.
+    #[inline]
     pub fn get(&self, record: &[u8]) -> u64 {
+        // One load serves nearly every field.
+        let word = record.get(self.offset / 8..).and_then(<[u8]>::first_chunk);
+        if let Some((word, shift)) = word.zip(self.shift_in_word()) {
+            return u64::from_be_bytes(*word) >> shift & self.ceiling();
+        }
         (self.window(record) >> self.padding()) as u64 & self.ceiling()
     }
 
     /// Stores `value`, less the bits that do not fit. A record too short is left alone.
+    #[inline]
     pub fn set(&self, record: &mut [u8], value: u64) {
+        let word = record.get_mut(self.offset / 8..).and_then(<[u8]>::first_chunk_mut);
+        if let Some((word, shift)) = word.zip(self.shift_in_word()) {
+            let mask = self.ceiling() << shift;
+            *word = (u64::from_be_bytes(*word) & !mask | value << shift & mask).to_be_bytes();
+            return;
+        }
         let mask = u128::from(self.ceiling()) << self.padding();
         let window = self.window(record) & !mask | (u128::from(value) << self.padding()) & mask;
         let bytes = record.get_mut(self.span()).unwrap_or_default();
@@ -92,6 +105,11 @@ impl Field {
 
     fn window(&self, record: &[u8]) -> u128 {
         self.bytes(record).iter().fold(0, |window, &byte| window << 8 | u128::from(byte))
+    }
+
+    /// The bits after the field in the 64-bit word that starts at its first byte, if it fits one.
+    fn shift_in_word(&self) -> Option<usize> {
+        64_usize.checked_sub(self.offset % 8 + self.width)
     }
 
     fn padding(&self) -> usize {

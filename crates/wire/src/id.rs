@@ -86,8 +86,12 @@ impl FromStr for Guid {
 
     /// Reads hexadecimal, with or without `0x` or the colons that sysfs adds.
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let digits = strip_hex_prefix(text).unwrap_or(text).replace(':', "");
-        u64::from_str_radix(&digits, 16).map(Self).map_err(|_| ParseError::new(text, "a GUID"))
+        let mut digits =
+            strip_hex_prefix(text).unwrap_or(text).chars().filter(|&c| c != ':').peekable();
+        let add =
+            |guid: u64, digit: char| Some(guid.checked_mul(16)? | u64::from(digit.to_digit(16)?));
+        let guid = digits.peek().is_some().then(|| digits.try_fold(0, add)).flatten();
+        guid.map(Self).ok_or_else(|| ParseError::new(text, "a GUID"))
     }
 }
 

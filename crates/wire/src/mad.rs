@@ -158,10 +158,11 @@ impl MadHeader {
 
     /// A whole MAD: this header, then zeros but for `data` at `offset`, cut to fit.
     pub fn into_mad(self, offset: usize, data: &[u8]) -> Vec<u8> {
-        let mut mad = self.as_bytes().to_vec();
-        mad.resize(offset.min(MAD_SIZE), 0);
-        mad.extend_from_slice(&data[..data.len().min(MAD_SIZE - mad.len())]);
-        mad.resize(MAD_SIZE, 0);
+        let mut mad = vec![0; MAD_SIZE];
+        mad[..Self::LAYOUT.size].copy_from_slice(self.as_bytes());
+        let room = &mut mad[offset.min(MAD_SIZE)..];
+        let length = data.len().min(room.len());
+        room[..length].copy_from_slice(&data[..length]);
         mad
     }
 }

@@ -19,6 +19,9 @@ class_attributes! {
 /// The field that names the port, in the same place in every attribute that has one.
 pub const PORT_SELECT: Field = PortCounters::PORT_SELECT;
 
+/// The PortSelect that means every port, where the agent offers `AllPortSelect`.
+pub const ALL_PORTS: u8 = 255;
+
 flags! {
     /// What a PMA offers: CapabilityMask, with CapabilityMask2 above it from bit 16.
     PmaCapabilities(u64) {

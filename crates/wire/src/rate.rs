@@ -71,6 +71,8 @@ macro_rules! speeds {
             /// Every speed that has a name.
             pub const KNOWN: &[Self] = &[$(Self::$variant),*];
 
+            const NAMES: &[&str] = &[$($name),*];
+
             /// The speed that `code` stands for in `field`.
             pub const fn from_code(field: SpeedField, code: u8) -> Self {
                 match (field, code) {
@@ -138,8 +140,11 @@ impl FromStr for Speed {
             let (field, _) = SpeedField::NAMES.into_iter().find(|(_, known)| *known == name)?;
             Some(Self::from_code(field, code.parse().ok()?))
         };
-        let named = Self::KNOWN.iter().find(|speed| speed.to_string().eq_ignore_ascii_case(text));
-        named.copied().or_else(raw).ok_or_else(|| ParseError::new(text, "a speed from SDR to XDR"))
+        let named = Self::NAMES.iter().position(|name| name.eq_ignore_ascii_case(text));
+        named
+            .map(|index| Self::KNOWN[index])
+            .or_else(raw)
+            .ok_or_else(|| ParseError::new(text, "a speed from SDR to XDR"))
     }
 }
 

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use ibscope_fabric::{Baseline, Change, ChangeKind, PortId, PortName, Reading, Snapshot};
+use ibscope_fabric::{Baseline, Change, ChangeKind, PortId, PortName, Reading, Snapshot, Source};
 use ibscope_wire::{Counter, CounterKind, Unit};
 use serde::Serialize;
 
-use super::{List, Object, or};
+use super::{Object, or};
 
 /// The data counters, under the names that their values in bytes have.
 const BYTES: [(&str, Counter); 2] =
@@ -23,6 +23,26 @@ pub(crate) struct Table<'a> {
 
 fn counters() -> impl Iterator<Item = Counter> + Clone {
     Counter::ALL.iter().copied()
+}
+
+/// A port's value of each counter, in the order of the table.
+#[derive(Clone, Copy)]
+struct Readings([Option<Reading>; Counter::ALL.len()]);
+
+impl Readings {
+    fn values(self) -> impl Iterator<Item = (&'static str, Option<u128>)> {
+        Table::named(move |counter, scale| {
+            Some(u128::from(self.0[counter as usize]?.value) * u128::from(scale))
+        })
+    }
+
+    fn those(&self, test: impl Fn(Reading) -> bool) -> Vec<&'static str> {
+        counters()
+            .zip(self.0)
+            .filter(|(_, reading)| reading.is_some_and(&test))
+            .map(|(counter, _)| counter.name())
+            .collect()
+    }
 }
 
 impl<'a> Table<'a> {
@@ -60,21 +80,13 @@ impl<'a> Table<'a> {
         own.chain(BYTES.into_iter().map(move |(name, counter)| (name, value(counter, WORD))))
     }
 
-    fn values(&self, port: PortId) -> impl Iterator<Item = (&'static str, Option<u128>)> {
-        Self::named(move |counter, scale| {
-            Some(u128::from(self.reading(port, counter)?.value) * u128::from(scale))
-        })
+    fn readings(&self, port: PortId) -> Readings {
+        let sample = self.snapshot[port].counters.as_deref();
+        Readings(std::array::from_fn(|index| sample?.get(Counter::ALL[index])))
     }
 
     fn rates(&self, port: PortId) -> impl Iterator<Item = (&'static str, Option<f64>)> {
         Self::named(move |counter, scale| Some(self.rate(port, counter)? * f64::from(scale)))
-    }
-
-    fn saturated(&self, port: PortId) -> Vec<&'static str> {
-        counters()
-            .filter(|&counter| self.reading(port, counter).is_some_and(|reading| reading.saturated))
-            .map(Counter::name)
-            .collect()
     }
 
     fn reset(&self, port: PortId) -> Vec<&'static str> {
@@ -92,12 +104,13 @@ impl<'a> Table<'a> {
 
     pub(crate) fn json(&self) -> Result<()> {
         #[derive(Serialize)]
-        struct Row<V, S, I> {
+        struct Row<V, I> {
             #[serde(flatten)]
             port: PortName,
             peer: Option<PortName>,
             counters: V,
-            sources: S,
+            /// The counters read from PortCountersExtended. The rest are from PortCounters.
+            extended: Vec<&'static str>,
             saturated: Vec<&'static str>,
             unread: Option<String>,
             #[serde(flatten)]
@@ -114,41 +127,40 @@ impl<'a> Table<'a> {
             wait_share: Option<f64>,
             wait_share_is_lower_bound: bool,
         }
-        let row = |&port: &PortId| Row {
-            port: self.snapshot.name_of(port),
-            peer: self.peer(port),
-            counters: Object(move || self.values(port)),
-            sources: Object(move || {
-                counters().filter_map(move |counter| {
-                    Some((counter.name(), self.reading(port, counter)?.source))
-                })
-            }),
-            saturated: self.saturated(port),
-            unread: self.snapshot[port].counters_unread.map(|why| why.to_string()),
-            interval: self.has_rates.then(|| {
-                let ([xmit_utilisation, rcv_utilisation], wait) =
-                    (self.utilisation(port), self.baseline.wait_share(port));
-                let delta = move |counter, scale| {
-                    let change = self
-                        .change(port, counter)
-                        .filter(|change| change.kind != ChangeKind::Reset);
-                    change.map(|change| u128::from(change.amount) * u128::from(scale))
-                };
-                Interval {
-                    seconds: self
-                        .change(port, Counter::SymbolError)
-                        .map(|change| change.elapsed.as_secs_f64()),
-                    deltas: Object(move || Self::named(delta)),
-                    rates: Object(move || self.rates(port)),
-                    reset: self.reset(port),
-                    xmit_utilisation,
-                    rcv_utilisation,
-                    wait_share: wait.map(|(share, _)| share),
-                    wait_share_is_lower_bound: wait.is_some_and(|(_, exact)| !exact),
-                }
-            }),
+        let row = |&port: &PortId| {
+            let readings = self.readings(port);
+            Row {
+                port: self.snapshot.name_of(port),
+                peer: self.peer(port),
+                counters: Object(move || readings.values()),
+                extended: readings.those(|reading| reading.source == Source::PortCountersExtended),
+                saturated: readings.those(|reading| reading.saturated),
+                unread: self.snapshot[port].counters_unread.map(|why| why.to_string()),
+                interval: self.has_rates.then(|| {
+                    let ([xmit_utilisation, rcv_utilisation], wait) =
+                        (self.utilisation(port), self.baseline.wait_share(port));
+                    let delta = move |counter, scale| {
+                        let change = self
+                            .change(port, counter)
+                            .filter(|change| change.kind != ChangeKind::Reset);
+                        change.map(|change| u128::from(change.amount) * u128::from(scale))
+                    };
+                    Interval {
+                        seconds: self
+                            .change(port, Counter::SymbolError)
+                            .map(|change| change.elapsed.as_secs_f64()),
+                        deltas: Object(move || Self::named(delta)),
+                        rates: Object(move || self.rates(port)),
+                        reset: self.reset(port),
+                        xmit_utilisation,
+                        rcv_utilisation,
+                        wait_share: wait.map(|(share, _)| share),
+                        wait_share_is_lower_bound: wait.is_some_and(|(_, exact)| !exact),
+                    }
+                }),
+            }
         };
-        super::json(Object(|| [("ports", List(|| self.ports.iter().map(row)))]))
+        super::json_rows("ports", self.ports, row)
     }
 
     pub(crate) fn csv(&self) -> Result<()> {
@@ -165,9 +177,9 @@ impl<'a> Table<'a> {
         }
         let row = |&port: &PortId| {
             let mut row = super::links::cells(Some(&self.snapshot.name_of(port))).to_vec();
-            row.extend(self.values(port).map(|(_, value)| or(value, "")));
+            row.extend(self.readings(port).values().map(|(_, value)| or(value, "")));
             row.extend([
-                self.saturated(port).join(" "),
+                self.readings(port).those(|reading| reading.saturated).join(" "),
                 or(self.snapshot[port].counters_unread, ""),
             ]);
             if self.has_rates {

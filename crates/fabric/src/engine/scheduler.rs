@@ -1,10 +1,11 @@
 //! Decides which request is sent when, and what each reply or time-out leads to.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use ibscope_wire::Record;
 use ibscope_wire::mad::{Class, MadHeader};
 use ibscope_wire::smp::DirectedHeader;

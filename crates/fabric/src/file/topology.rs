@@ -17,7 +17,7 @@ use crate::{Node, NodeId, Snapshot};
 pub(super) fn parse(text: &str) -> Result<Loaded, FileError> {
     let lines = || (1..).zip(text.lines().map(str::trim));
     let first_record = lines().find(|(_, line)| records::starts_a_node(line));
-    let first_port = lines().find(|(_, line)| ports::is_port_line(line));
+    let first_port = lines().find(|(_, line)| !line.starts_with('[') && ports::is_port_line(line));
     let mut loaded = match (first_record, first_port) {
         (Some(_), None) => records::parse(lines())?,
         (None, Some(_)) => ports::parse(lines())?,

@@ -71,9 +71,18 @@ impl Port {
         }
     }
 
-    pub(super) fn topology(&self) -> Self {
+    pub(super) fn keep_topology(&mut self) {
         let Self { number, guid, lid, lmc, peer, width, speed, .. } = *self;
-        Self { guid, label: self.label.clone(), lid, lmc, peer, width, speed, ..Self::new(number) }
+        *self = Self {
+            guid,
+            label: self.label.take(),
+            lid,
+            lmc,
+            peer,
+            width,
+            speed,
+            ..Self::new(number)
+        };
     }
 
     /// Its number on its node.

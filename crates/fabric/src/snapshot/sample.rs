@@ -78,7 +78,7 @@ impl Change {
 }
 
 /// A port's counters as its agent gave them, each attribute with the time of its reply.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "StoredSample", try_from = "StoredSample")]
 pub struct Sample {
     pub(crate) offered: PmaCapabilities,
@@ -93,13 +93,9 @@ impl Sample {
         narrow: (PortCounters, Duration),
         wide: Option<(PortCountersExtended, Duration)>,
     ) -> Self {
-        // Drops what a file would not keep, so that a sample
-        // means the same before and after it is saved.
-        let (counters, at) = narrow;
-        let narrow = (kept(&counters, |counter| counter.narrow_field(offered)), whole_micros(at));
-        let wide = wide.map(|(counters, at)| {
-            (kept(&counters, |counter| counter.wide_field(offered)), whole_micros(at))
-        });
+        // A file keeps microseconds, and rates must come out the same from it.
+        let narrow = (narrow.0, whole_micros(narrow.1));
+        let wide = wide.map(|(counters, at)| (counters, whole_micros(at)));
         Self { offered, narrow, wide }
     }
 
@@ -158,15 +154,14 @@ fn whole_micros(time: Duration) -> Duration {
     Duration::from_micros(time.as_micros() as u64)
 }
 
-fn kept<R: Record>(record: &R, field_of: impl Fn(Counter) -> Option<&'static Field>) -> R {
-    let mut kept = R::default();
-    for field in Counter::ALL.iter().filter_map(|&counter| field_of(counter)) {
-        field.set(kept.as_bytes_mut(), field.get(record.as_bytes()));
+/// Equal if they hold the same counts at the same times. Reserved bits do not matter.
+impl PartialEq for Sample {
+    fn eq(&self, other: &Self) -> bool {
+        StoredSample::from(self.clone()) == StoredSample::from(other.clone())
     }
-    kept
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct StoredSample {
     capabilities: u64,
     #[serde(rename = "PortCounters")]
@@ -175,7 +170,7 @@ struct StoredSample {
     wide: Option<StoredCounters>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct StoredCounters {
     /// Microseconds since the Unix epoch.
     at: u64,

@@ -6,13 +6,18 @@ use std::time::Duration;
 use futures_util::future::OptionFuture;
 use futures_util::join;
 use ibscope_wire::mad::ClassPortInfo;
-use ibscope_wire::pma::{PmaAttribute, PmaCapabilities, PortSamplesControl};
+use ibscope_wire::pma::{
+    ALL_PORTS, PmaAttribute, PmaCapabilities, PortCounters, PortSamplesControl,
+};
 use ibscope_wire::smp::{Destination, NodeInfo, PortState};
-use ibscope_wire::{Counter, Lid, Route};
+use ibscope_wire::{Counter, CounterKind, Lid, Record, Route};
 
 use super::gather;
 use super::refresh::confirm;
 use crate::{Cause, Client, Port, PortId, Sample, Scope, Snapshot, Unread};
+
+/// From this many ports, asking first for their sum may save more than it costs.
+const WORTH_A_SUM: usize = 4;
 
 /// A port, as much of its counters as could be read, and why not all.
 type Outcome = (PortId, Option<Box<Sample>>, Option<Unread>);
@@ -88,16 +93,53 @@ impl Agent {
         let ports = self.numbers.iter().map(|&number| self.port.node.port(number));
         match greeted {
             Ok((lid, offered)) => {
-                gather(ports.map(|port| read_port(client, lid, offered, port))).await
+                let clean = self.all_clean(client, lid, offered).await;
+                gather(ports.map(|port| read_port(client, lid, offered, port, clean))).await
             }
             Err(why) => ports.map(|port| (port, None, Some(why))).collect(),
         }
     }
+
+    /// When a switch's PortCounters, summed over all its ports, showed no error and no wait.
+    /// Each port's are then zero too, and need not be read: its traffic comes from elsewhere.
+    async fn all_clean(
+        &self,
+        client: &Client,
+        lid: Lid,
+        offered: PmaCapabilities,
+    ) -> Option<Duration> {
+        if self.numbers.len() < WORTH_A_SUM
+            || !offered.has(PmaCapabilities::ALL_PORT_SELECT)
+            || !offered.has_extended()
+        {
+            return None;
+        }
+        let (sum, at) = timed::<PortCounters>(client, lid, ALL_PORTS).await.ok()?;
+        let errors = Counter::ALL.iter().filter(|counter| counter.kind() != CounterKind::Traffic);
+        let is_clean = errors
+            .filter_map(|counter| counter.narrow_field(offered))
+            .all(|field| field.get(sum.as_bytes()) == 0);
+        // Discovery alone leaves packets to count, so an agent that shows none is not summing.
+        (is_clean && sum.port_select() == ALL_PORTS && sum.rcv_packets() > 0).then_some(at)
+    }
 }
 
-async fn read_port(client: &Client, lid: Lid, offered: PmaCapabilities, port: PortId) -> Outcome {
+async fn read_port(
+    client: &Client,
+    lid: Lid,
+    offered: PmaCapabilities,
+    port: PortId,
+    clean: Option<Duration>,
+) -> Outcome {
     let wide = OptionFuture::from(offered.has_extended().then(|| timed(client, lid, port.number)));
-    let (narrow, wide) = join!(timed(client, lid, port.number), wide);
+    let narrow = || timed(client, lid, port.number);
+    let (narrow, wide) = match clean {
+        Some(at) => match wide.await {
+            Some(Ok(wide)) => (Ok((PortCounters::default(), at)), Some(Ok(wide))),
+            failed => (Box::pin(narrow()).await, failed),
+        },
+        None => join!(narrow(), wide),
+    };
     let (offered, wide, unread) = match wide.transpose() {
         Ok(wide) => (offered, wide, None),
         // An agent that advertises the attribute and then refuses it has only the short counters.

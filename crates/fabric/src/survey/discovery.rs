@@ -280,6 +280,9 @@ impl<'a> Walk<'a> {
             };
             let is_same = match info.kind() {
                 _ if !alike => false,
+                NodeKind::Switch if candidate == from.node => {
+                    Box::pin(self.is_looped_back(candidate, route)).await
+                }
                 NodeKind::Switch => {
                     !self.careful || Box::pin(self.leads_back(entry, from, route)).await?
                 }
@@ -288,6 +291,9 @@ impl<'a> Walk<'a> {
             if is_same {
                 return Ok(Some(candidate));
             }
+            if info.kind() == NodeKind::Switch {
+                self.contradicted.set(true);
+            }
         }
         Ok(None)
     }
@@ -295,17 +301,31 @@ impl<'a> Walk<'a> {
     /// Whether the cable on `entry` ends at `from`, which has just reached its like by `route`.
     async fn leads_back(&self, entry: PortId, from: PortId, route: &Route) -> Result<bool, Unread> {
         let own_route = self.snapshot.borrow()[entry.node].route.clone().unwrap_or_default();
-        let at = Destination::Route(own_route.clone());
-        // Silence is no evidence of a twin.
-        let Ok(port) = self.client.smp_get::<PortInfo>(&at, entry.number.into()).await else {
-            return Ok(true);
-        };
-        if port.is_up() {
-            return Ok(!self.leads_elsewhere(&own_route, entry.number, from).await);
+        if self.is_down(&own_route, entry.number).await {
+            // That is no evidence of a twin unless the cable still works.
+            self.client.smp_get::<NodeInfo>(&Destination::Route(route.clone()), 0).await?;
+            return Ok(false);
         }
-        // Nor is a port that is down, unless the cable still works.
-        self.client.smp_get::<NodeInfo>(&Destination::Route(route.clone()), 0).await?;
-        Ok(false)
+        Ok(!self.leads_elsewhere(&own_route, entry.number, from).await)
+    }
+
+    /// Whether `route`, which leaves `switch` and finds its GUID again, has come back to it. If
+    /// so, the cable by which `switch` was first entered is there too.
+    async fn is_looped_back(&self, switch: NodeId, route: &Route) -> bool {
+        let known = {
+            let snapshot = self.snapshot.borrow();
+            let entry = snapshot[switch].info.as_ref().map(NodeInfo::local_port);
+            entry.and_then(|number| Some((number, snapshot[switch.port(number)].peer()?)))
+        };
+        let Some((number, peer)) = known else { return true };
+        !self.is_down(route, number).await && !self.leads_elsewhere(route, number, peer).await
+    }
+
+    /// Here and below, silence is evidence of nothing.
+    async fn is_down(&self, route: &Route, port: u8) -> bool {
+        let info =
+            self.client.smp_get::<PortInfo>(&Destination::Route(route.clone()), port.into()).await;
+        info.is_ok_and(|info| !info.is_up())
     }
 
     async fn leads_elsewhere(&self, route: &Route, port: u8, expected: PortId) -> bool {

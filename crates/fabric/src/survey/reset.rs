@@ -1,14 +1,11 @@
 //! Clearing counters: the one job that sends a Set.
 
-use ibscope_wire::pma::{PortCounters, PortCountersExtended};
+use ibscope_wire::pma::{ALL_PORTS, PortCounters, PortCountersExtended};
 use ibscope_wire::{Counter, Lid};
 
 use super::counters::Agent;
 use super::refresh::confirm;
 use crate::{Client, Error, PortId, Snapshot, Unread};
-
-/// To an agent, this port number means all of its ports.
-const ALL_PORTS: u8 = 255;
 
 /// Why counters were not cleared, or not all of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use ibscope_fabric::PortId;
 use ibscope_wire::{Counter, CounterKind};
 
 use crate::context::Context;
@@ -18,7 +19,16 @@ struct Tally {
 }
 
 pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
-    let accounted: HashSet<_> = others.iter().filter_map(|draft| draft.cable).collect();
+    let explains =
+        |draft: &&Draft| draft.cable.is_some() || draft.finding.code == Code::LinkFlapping;
+    let accounted: HashSet<_> = others
+        .iter()
+        .filter(explains)
+        .flat_map(|draft| &draft.finding.ports)
+        .map(|port| (port.node_guid, port.port))
+        .collect();
+    let is_accounted =
+        |port: PortId| accounted.contains(&(context.snapshot[port.node].guid, port.number));
     let counters = Counter::ALL
         .iter()
         .copied()
@@ -27,7 +37,7 @@ pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
     for port in context
         .cables
         .iter()
-        .filter(|cable| !accounted.contains(&cable.key()))
+        .filter(|cable| !cable.ends().any(is_accounted))
         .flat_map(|cable| cable.ends())
     {
         let counts = counters

@@ -26,6 +26,7 @@ pub(super) struct Device {
     header_size: usize,
     agents: Vec<(Class, u32)>,
     buffer: Vec<u8>,
+    outgoing: Vec<u8>,
     /// Requests for which nothing has come back.
     unanswered: usize,
 }
@@ -40,7 +41,15 @@ impl Device {
         let fd = open(&path, OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK, Mode::empty());
         let fd = Some(fd.map_err(|errno| failure(errno, "open", &name))?);
         let buffer = vec![0; HEADER_SIZE + MAD_SIZE];
-        Ok(Self { fd, name, header_size: HEADER_SIZE, agents: Vec::new(), buffer, unanswered: 0 })
+        Ok(Self {
+            fd,
+            name,
+            header_size: HEADER_SIZE,
+            agents: Vec::new(),
+            buffer,
+            outgoing: Vec::new(),
+            unanswered: 0,
+        })
     }
 
     pub(super) fn fd(&self) -> BorrowedFd<'_> {
@@ -100,8 +109,10 @@ impl Device {
             (header.hop_limit, header.traffic_class) = (global.hop_limit, global.traffic_class);
             header.flow_label = global.flow_label.into();
         }
-        let message = [&header.as_bytes()[..self.header_size], mad].concat();
-        match unistd::write(self.fd(), &message) {
+        self.outgoing.clear();
+        self.outgoing.extend_from_slice(&header.as_bytes()[..self.header_size]);
+        self.outgoing.extend_from_slice(mad);
+        match unistd::write(self.fd(), &self.outgoing) {
             Ok(_) => self.unanswered += usize::from(!timeout.is_zero()),
             // A virtual function may refuse SMPs and carry everything else.
             Err(Errno::EPERM) if class.is_smp() => return Err(ErrorKind::Unsupported.into()),

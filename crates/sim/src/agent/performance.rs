@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use ibscope_fabric::PortId;
 use ibscope_wire::mad::{ClassPortInfo, MadHeader, Method, Status};
-use ibscope_wire::pma::{PORT_SELECT, PortCounters, PortCountersExtended, PortSamplesControl};
+use ibscope_wire::pma::{
+    ALL_PORTS, PORT_SELECT, PmaCapabilities, PortCounters, PortCountersExtended, PortSamplesControl,
+};
 use ibscope_wire::{Attribute, Counter, Field, Lid, Record};
 
 use super::{Outcome, give};
@@ -30,13 +32,16 @@ pub(super) fn answer(
     let uptime = fabric.uptime + elapsed;
     let node = &mut fabric.nodes[entry.node.index()];
     let (offered, number) = (node.offered, PORT_SELECT.get(data) as u8);
-    let port = node
-        .ports
-        .get_mut(usize::from(number))
-        .filter(|_| entry.number == 0 || number == entry.number);
-    let counters = port.map(|port| &mut port.counters).ok_or(Status::INVALID_FIELD);
+    let selected = match number {
+        ALL_PORTS if offered.has(PmaCapabilities::ALL_PORT_SELECT) => Some(&mut node.ports[..]),
+        _ => node
+            .ports
+            .get_mut(usize::from(number)..=usize::from(number))
+            .filter(|_| entry.number == 0 || number == entry.number),
+    };
+    let ports = selected.ok_or(Status::INVALID_FIELD);
 
-    type FieldOf = fn(Counter, ibscope_wire::pma::PmaCapabilities) -> Option<&'static Field>;
+    type FieldOf = fn(Counter, PmaCapabilities) -> Option<&'static Field>;
     let (bank, [select, select2], select_of, field_of): (_, _, fn(Counter) -> u64, FieldOf) =
         match (header.method(), header.attribute_id()) {
             (Method::Get, ClassPortInfo::ID) => {
@@ -51,7 +56,7 @@ pub(super) fn answer(
                 );
             }
             (Method::Get, PortSamplesControl::ID) => {
-                return counters.and(give(
+                return ports.and(give(
                     &PortSamplesControl::default()
                         .with_port_select(number)
                         .with_tick(BYTES_PER_TICK as u8 - 1),
@@ -71,18 +76,21 @@ pub(super) fn answer(
             ),
             _ => return Err(Status::UNSUPPORTED_ATTRIBUTE),
         };
-    let counters = counters?;
+    let ports = ports?;
     if header.method() == Method::Set {
         let selected = select.get(data) | select2.get(data) << 16;
-        counters.clear(bank, uptime, |counter| selected & select_of(counter) != 0);
+        ports.iter_mut().for_each(|port| {
+            port.counters.clear(bank, uptime, |counter| selected & select_of(counter) != 0)
+        });
     }
     let mut reply = vec![0; data.len()];
     for field in [PORT_SELECT, select, select2] {
         field.set(&mut reply, field.get(data));
     }
-    for (counter, count) in counters.read(bank, uptime) {
+    for (counter, count) in ports.iter().flat_map(|port| port.counters.read(bank, uptime)) {
         if let Some(field) = field_of(counter, offered) {
-            field.set(&mut reply, count.min(field.ceiling()));
+            let sum = field.get(&reply).saturating_add(count);
+            field.set(&mut reply, sum.min(field.ceiling()));
         }
     }
     Ok(reply)

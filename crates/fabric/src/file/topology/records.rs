@@ -1,6 +1,6 @@
 //! The default form: a record for each node, then a line for each of its links.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use ibscope_wire::smp::NodeKind;
 use ibscope_wire::{Guid, Lid};
@@ -33,6 +33,7 @@ struct Claim<'a> {
     from: PortId,
     peer_id: &'a str,
     peer_port: u8,
+    peer_lid: Option<Lid>,
 }
 
 #[derive(Default)]
@@ -168,13 +169,15 @@ impl<'a> Reader<'a> {
             }
         }
         port.label = notes.first().map(|&label| label.to_owned());
-        if let Ok((_, rate)) = (opt(address), word).parse_next(&mut &*tail) {
+        let mut peer_lid = None;
+        if let Ok((address, rate)) = (opt(address), word).parse_next(&mut &*tail) {
+            peer_lid = address.and_then(|(lid, _)| lid);
             let width_end =
                 rate.find(['x', 'X']).map(|x| x + 1).or(rate.starts_with("??").then_some(2));
             let (width, speed) = rate.split_at(width_end.unwrap_or(0));
             (port.width, port.speed) = tokens::rate(width, speed, line, &mut self.warnings);
         }
-        self.claims.push(Claim { line, from: node.port(number), peer_id, peer_port });
+        self.claims.push(Claim { line, from: node.port(number), peer_id, peer_port, peer_lid });
         Ok(())
     }
 
@@ -185,8 +188,8 @@ impl<'a> Reader<'a> {
                 format!("a node begins here and does not end; {CUT_OFF}"),
             ));
         }
-        let mut claimed = HashMap::with_capacity(self.claims.len());
-        for Claim { line, from, peer_id, peer_port } in &self.claims {
+        let (mut claimed, mut key) = (HashMap::with_capacity(self.claims.len()), String::new());
+        for Claim { line, from, peer_id, peer_port, .. } in &self.claims {
             let undefined = || {
                 FileError::at_line(
                     *line,
@@ -195,14 +198,18 @@ impl<'a> Reader<'a> {
                     ),
                 )
             };
-            let (peer, _) = self.ids.get(&peer_id.to_ascii_lowercase()).ok_or_else(undefined)?;
+            key.replace_range(.., peer_id);
+            key.make_ascii_lowercase();
+            let (peer, _) = self.ids.get(&key).ok_or_else(undefined)?;
             claimed.insert(*from, (peer.port(*peer_port), *line));
         }
-        for Claim { line, from, peer_id, peer_port } in &self.claims {
+        for Claim { line, from, peer_id, peer_port, peer_lid } in &self.claims {
             let peer = claimed[from].0;
             let why = match claimed.get(&peer) {
                 Some(&(back, _)) if back == *from => {
                     self.snapshot[*from].peer = Some(peer);
+                    let agent = self.snapshot.agent_port(peer);
+                    self.snapshot[agent].lid = self.snapshot[agent].lid.or(*peer_lid);
                     continue;
                 }
                 Some((_, other)) => format!("but line {other} cables that port elsewhere"),
@@ -265,11 +272,13 @@ fn keyword<'a>(name: &'static str) -> impl Parser<&'a str, &'a str, winnow::erro
     preceded(blank, Caseless(name))
 }
 
-fn address(input: &mut &str) -> Result<(Option<Lid>, Option<u8>)> {
+type LidAndLmc = (Option<Lid>, Option<u8>);
+
+fn address(input: &mut &str) -> Result<LidAndLmc> {
     (preceded(keyword("lid"), lid), opt(preceded(keyword("lmc"), number))).parse_next(input)
 }
 
-fn port0(input: &mut &str) -> Result<(bool, (Option<Lid>, Option<u8>))> {
+fn port0(input: &mut &str) -> Result<(bool, LidAndLmc)> {
     let enhanced = opt(alt((keyword("enhanced").value(true), keyword("base").value(false))));
     (enhanced.map(Option::unwrap_or_default), preceded((keyword("port"), keyword("0")), address))
         .parse_next(input)

@@ -1,0 +1,116 @@
+"""Starts a fabric under ibsim and OpenSM, and runs ibscope and the stock tools in it."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+LAB = Path(__file__).resolve().parent
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", LAB.parent / "target"))
+IBSCOPE = TARGET / "release/ibscope"
+STOCK = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rdma-core/sbin"
+SELENE = "nvidia-selene-compute.topo"
+
+Argument = str | int | Path
+
+
+def corpus(name: str) -> Path:
+    return Path(os.environ["IBSCOPE_CORPUS"]).resolve() / "topologies" / name
+
+
+def fat_tree(radix: int, pods: int) -> str:
+    return subprocess.check_output([LAB / "fat-tree", str(radix), str(pods)], text=True)
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+    #: madtap's report, with the peak memory as "megabytes".
+    tap: dict[str, float]
+
+    def json(self) -> Any:
+        assert self.out, self.err
+        return json.loads(self.out)
+
+
+@dataclass
+class Fabric:
+    """A running fabric, and a directory in which commands run."""
+
+    directory: Path
+    environment: dict[str, str]
+
+    def run(self, *command: Argument, tap: Sequence[Argument] | None = None) -> Run:
+        """Runs `command` attached to the fabric; through madtap if `tap` gives its options."""
+        out, report, memory = (self.directory / name for name in ("out", "tap.json", "memory"))
+        line: list[Argument] = ["ibsim-run", *command]
+        if tap is not None:
+            line = [LAB / "madtap", "-o", report, *tap, "time", "-qf%M", "-o", memory, *line]
+        with out.open("w") as file:
+            done = subprocess.run(
+                [str(word) for word in line],
+                cwd=self.directory,
+                env=self.environment,
+                stdout=file,
+                stderr=subprocess.PIPE,
+                text=True,
+                timeout=600,
+            )
+        seen = {}
+        if tap is not None:
+            seen = json.loads(report.read_text()) | {"megabytes": int(memory.read_text()) / 1024}
+        return Run(done.returncode, out.read_text(), done.stderr, seen)
+
+    def ibscope(self, *arguments: Argument, tap: Sequence[Argument] | None = None) -> Run:
+        return self.run(IBSCOPE, *arguments, tap=tap)
+
+    def stock(self, tool: str, *arguments: Argument, tap: Sequence[Argument] | None = None) -> Run:
+        """A stock tool now and then crashes in ibsim's library, so it gets three tries."""
+        for _ in range(3):
+            run = self.run(STOCK / tool, *arguments, tap=tap)
+            if not (run.status < 0 or 128 < run.status < 160):
+                break
+        return run
+
+    def console(self, line: str) -> None:
+        """ibsim reads one line each time it wakes, and does not acknowledge it."""
+        with open(self.environment["IBSIM_CONSOLE"], "w") as console:
+            console.write(line + "\n")
+        time.sleep(0.2)
+
+
+@contextmanager
+def ibsim(topology: str | Path, manager: bool = True) -> Iterator[Fabric]:
+    """`topology` is a file, or its text."""
+    with tempfile.TemporaryDirectory() as name:
+        directory = Path(name)
+        if isinstance(topology, str):
+            (directory / "lab.topo").write_text(topology)
+            topology = directory / "lab.topo"
+        hold = 'echo "$IBSIM_SOCKNAME $IBSIM_CONSOLE"; cat >/dev/null'
+        with subprocess.Popen(
+            [LAB / "ibsim-lab", topology, "sh", "-c", hold],
+            env=os.environ | ({} if manager else {"NO_SM": "1"}),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as lab:
+            assert lab.stdout
+            socket, console = lab.stdout.readline().split()
+            variables = {"IBSIM_SOCKNAME": socket, "IBSIM_CONSOLE": console}
+            yield Fabric(directory, os.environ | variables)
+
+
+def host_lids(fabric: Fabric, count: int) -> list[int]:
+    """The LIDs of `count` hosts, spread over the fabric, according to the stock tool."""
+    lines = fabric.stock("ibnetdiscover", "-p").out.splitlines()
+    lids = sorted(int(line.split()[1]) for line in lines if line.startswith("CA"))
+    return lids[:: len(lids) // count][:count]

@@ -1,0 +1,137 @@
+"""Faults planted in ibsim, one to a lab."""
+
+import re
+import subprocess
+
+import pytest
+from judge import findings, node_id, our_links, perfquery, stock_links
+
+from rig import IBSCOPE, fat_tree, host_lids, ibsim
+
+HOST, LEAF = ("node00006 mlx5_0", 1), ("leaf00-01", 2)
+
+
+def lid_of(fabric, name):
+    return fabric.ibscope("counters", name, "--json").json()["ports"][0]["lid"]
+
+
+def set_symbol_errors(fabric, node, port, count):
+    setting = f"PortCounters.SymbolErrorCounter={count}"
+    fabric.console(f"PerformanceSet {node_id(fabric, node)}[{port}] {setting}")
+
+
+def test_a_healthy_tree_has_no_finding(small):
+    run = small.ibscope("check", "--json", "--interval", "200ms")
+    assert (run.status, findings(run)) == (0, [])
+
+
+def test_symbol_errors_are_found_then_seen_to_rise(small):
+    set_symbol_errors(small, *LEAF, 500)
+    run = small.ibscope("check", "--json")
+    assert (run.status, findings(run)) == (0, [("warning", "link-errors", [LEAF, HOST])])
+
+    small.ibscope("snapshot", "before.json")
+    assert small.ibscope("check", "--json", "--from", "before.json").json() == run.json()
+    set_symbol_errors(small, *LEAF, 600)
+    run = small.ibscope("check", "--json", "--since", "before.json")
+    assert (run.status, findings(run)) == (1, [("error", "link-errors", [LEAF, HOST])])
+
+
+def test_a_silent_node_is_named_by_the_port_that_faces_it(small):
+    small.console(f"Error {node_id(small, HOST[0])} 100")
+    run = small.ibscope("check", "--json")
+    assert (run.status, findings(run)) == (1, [("error", "node-unresponsive", [LEAF])])
+
+
+def test_a_duplicate_lid_is_found_and_blocks_a_reset(small):
+    other = ("node00020 mlx5_0", 1)
+    small.console(f"Baselid {node_id(small, HOST[0])}[1] {lid_of(small, 'node00020')}")
+    run = small.ibscope("check", "--json")
+    assert (run.status, findings(run)) == (1, [("error", "duplicate-lid", [HOST, other])])
+
+    refused = small.ibscope("counters", "node00006", "--reset", tap=[])
+    assert (refused.status, refused.tap["sets"]) == (3, 0)
+
+
+def test_no_subnet_manager_is_one_finding():
+    with ibsim(fat_tree(8, 2), manager=False) as fabric:
+        run = fabric.ibscope("check", "--json")
+        assert (run.status, findings(run)) == (1, [("error", "no-subnet-manager", [])])
+        assert run.json()["summary"]["links"] == 96
+
+
+def test_a_1x_link_is_narrow():
+    topology = re.sub(
+        r'(# "node00006 mlx5_0" lid 0 |\[2\]\t\t# "leaf00-01" lid 0 )4x', r"\g<1>1x", fat_tree(8, 2)
+    )
+    with ibsim(topology) as fabric:
+        run = fabric.ibscope("check", "--json")
+        assert (run.status, findings(run)) == (1, [("error", "link-narrow", [LEAF, HOST])])
+
+
+@pytest.mark.parametrize("copy, original", [(HOST[0], "node00020 mlx5_0"), (LEAF[0], "leaf01-02")])
+def test_a_duplicate_guid_is_found_and_loses_no_link(copy, original):
+    topology = fat_tree(8, 2)
+    guids = [re.search(rf'\d "\w-0*(\w+)"\s+# "{name}"', topology)[1] for name in (copy, original)]
+    topology = re.sub(rf"(?<=0x|.\(){guids[0]}", guids[1], topology)
+    with ibsim(topology, manager=False) as fabric:
+        run = fabric.ibscope("check", "--json")
+        [_, (_, code, ports)] = findings(run)
+        assert code == "duplicate-guid" and {copy, original} <= {node for node, _ in ports}
+        assert run.json()["summary"] == {"switches": 20, "adapters": 32, "routers": 0, "links": 96}
+
+
+def test_a_pulled_cable_is_lost(small):
+    small.ibscope("snapshot", "before.json")
+    small.console(f"Unlink {node_id(small, LEAF[0])}[2]")
+    for option in ["--since", "--topology"]:
+        run = small.ibscope("check", "--json", option, "before.json")
+        assert [found for found in findings(run) if found[0] != "notice"] == [
+            ("error", "link-lost", [LEAF, HOST])
+        ]
+
+
+def test_a_reset_clears_one_port_and_nothing_else(small):
+    for port in (2, 3):
+        set_symbol_errors(small, LEAF[0], port, 500)
+    run = small.ibscope("counters", "leaf00-01:2", "--reset", "--json", tap=[])
+    [row] = run.json()["ports"]
+    assert (run.status, run.tap["sets"], row["counters"]["symbol_error"]) == (0, 2, 500)
+    counts = [perfquery(small, row["lid"], port) for port in (2, 3)]
+    assert [port["symbol_error"] for port in counts] == [0, 500]
+    assert counts[0]["port_xmit_data"] == 0 < row["counters"]["port_xmit_data"]
+
+
+def test_the_rate_and_window_options_are_kept(small):
+    run = small.ibscope("check", "--max-rate", 500, "--smp-window", 1, "--gmp-window", 1, tap=[])
+    assert run.tap["mads"] <= 500 * run.tap["seconds"] + 2
+    assert (run.tap["peak_smps_in_flight"], run.tap["peak_in_flight"]) in [(1, 1), (1, 2)]
+
+
+@pytest.mark.parametrize("how", [[], ["-x"]])
+def test_losing_mads_loses_no_link(hosts800, how):
+    run = hosts800.ibscope("discover", "--json", tap=["-l", "0.02", *how])
+    assert run.tap["lost"] > 100
+    assert our_links(run.json()) == stock_links(hosts800.stock("ibnetdiscover").out)
+    assert run.json() == hosts800.ibscope("discover", "--json").json()
+
+
+def test_twenty_silent_lids_are_all_named(hosts800):
+    lids = host_lids(hosts800, 20)
+    tap = [f"-d{lid}" for lid in lids]
+    run = hosts800.ibscope("check", "--json", tap=tap)
+    found = run.json()["findings"]
+    assert {finding["code"] for finding in found} == {"counters-unreadable"}
+    assert sorted(finding["ports"][0]["lid"] for finding in found) == lids
+    assert run.tap["lost"] == 20 * 4
+    text = hosts800.ibscope("check", tap=tap).out
+    assert all(finding["ports"][0]["node"] in text for finding in found)
+
+
+def test_ibsim_and_graphviz_read_what_ibscope_writes():
+    tree = subprocess.check_output([IBSCOPE, "sim", "generate", "--pods", "3"], text=True)
+    with ibsim(tree) as fabric:
+        assert stock_links(fabric.stock("ibnetdiscover").out) == stock_links(tree)
+        graph = fabric.ibscope("discover", "--format", "dot").out
+    drawn = subprocess.check_output(["dot", "-Tplain"], input=graph, text=True)
+    assert drawn.count("\nedge ") == len(stock_links(tree)) == 144

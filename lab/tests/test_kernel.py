@@ -1,0 +1,34 @@
+"""The umad transport and the choice of a port, on Debian's kernel under QEMU."""
+
+import json
+import subprocess
+
+from rig import IBSCOPE, LAB
+
+SCRIPT = """#!/bin/bash
+kernel-* --test-threads 1 || exit
+ibscope check 2>&1; echo "status $?"
+
+# A port that claims to be InfiniBand, in front of a real umad device.
+mkdir -p /tmp/sys/class/{infiniband/ib0/ports/1,infiniband_mad/umad0}
+echo '4: ACTIVE' >/tmp/sys/class/infiniband/ib0/ports/1/state
+echo ib0 >/tmp/sys/class/infiniband_mad/umad0/ibdev
+echo 1 >/tmp/sys/class/infiniband_mad/umad0/port
+setpriv --reuid 65534 ibscope check --sysfs /tmp/sys 2>&1; echo "status $?"
+"""
+
+
+def test_the_transport_works_and_refusals_say_why(tmp_path):
+    build = "cargo test -p ibscope-host --test kernel --no-run --locked --message-format json"
+    messages = subprocess.check_output(build.split(), cwd=LAB, text=True).splitlines()
+    [tests] = filter(None, (json.loads(message).get("executable") for message in messages))
+    (tmp_path / "script").write_text(SCRIPT)
+    run = subprocess.run(
+        [LAB / "kernel-lab", tmp_path / "script", tests, IBSCOPE], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "test result: ok." in run.stdout and " 0 passed" not in run.stdout
+    for device in ["rxe0", "rxe1", "siw0"]:
+        assert f"{device} port 1: its link layer is Ethernet" in run.stdout
+    assert "cannot open /dev/infiniband/umad0: permission denied" in run.stdout
+    assert run.stdout.count("status 3") == 2
