@@ -71,10 +71,8 @@ def test_a_1x_link_is_narrow():
 
 @pytest.mark.parametrize("copy, original", [(HOST[0], "node00020 mlx5_0"), (LEAF[0], "leaf01-02")])
 def test_a_duplicate_guid_is_found_and_loses_no_link(copy, original):
-    topology = fat_tree(8, 2)
-    guids = [re.search(rf'\d "\w-0*(\w+)"\s+# "{name}"', topology)[1] for name in (copy, original)]
-    topology = re.sub(rf"(?<=0x|.\(){guids[0]}", guids[1], topology)
-    with ibsim(topology, manager=False) as fabric:
+    with ibsim(fat_tree(8, 2), manager=False) as fabric:
+        fabric.console(f"Guid {node_id(fabric, copy)} 0x{node_id(fabric, original)[3:-1]}")
         run = fabric.ibscope("check", "--json")
         [_, (_, code, ports)] = findings(run)
         assert code == "duplicate-guid" and {copy, original} <= {node for node, _ in ports}
