@@ -109,8 +109,30 @@ def ibsim(topology: str | Path, manager: bool = True) -> Iterator[Fabric]:
             yield Fabric(directory, os.environ | variables)
 
 
+@contextmanager
+def served(scenario: str, *options: str) -> Iterator[Fabric]:
+    """ibscope's own simulator in place of ibsim. `scenario` is the text of one."""
+    with tempfile.TemporaryDirectory() as name:
+        path = Path(name) / "scenario.toml"
+        path.write_text(scenario)
+        hold = 'echo "$IBSIM_SOCKNAME"; cat >/dev/null'
+        command: list[str | Path] = [IBSCOPE, "sim", "serve", path, *options]
+        with subprocess.Popen(
+            [*command, "--", "sh", "-c", hold],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as server:
+            assert server.stdout
+            socket = server.stdout.readline().strip()
+            assert socket, "the server did not start"
+            yield Fabric(path.parent, os.environ | {"IBSIM_SOCKNAME": socket})
+
+
 def host_lids(fabric: Fabric, count: int) -> list[int]:
     """The LIDs of `count` hosts, spread over the fabric, according to the stock tool."""
     lines = fabric.stock("ibnetdiscover", "-p").out.splitlines()
     lids = sorted(int(line.split()[1]) for line in lines if line.startswith("CA"))
-    return lids[:: len(lids) // count][:count]
+    step = len(lids) // count
+    # The first LID is the subnet manager's, without which the stock tools do not start.
+    return lids[step - 1 :: step][:count]

@@ -133,3 +133,24 @@ def test_ibsim_and_graphviz_read_what_ibscope_writes():
         graph = fabric.ibscope("discover", "--format", "dot").out
     drawn = subprocess.check_output(["dot", "-Tplain"], input=graph, text=True)
     assert drawn.count("\nedge ") == len(stock_links(tree)) == 144
+
+
+def test_a_lossy_cable_is_routed_around_and_named(small):
+    small.console(f"Error {node_id(small, 'leaf00-01')}[5] 50")
+    run = small.ibscope("check", "--json", "--retries", 5)
+    assert run.json()["summary"]["adapters"] == 32
+    assert any(("leaf00-01", 5) in ports for _, _, ports in findings(run))
+
+
+def test_sa_records_come_from_opensm_by_component(small):
+    lid = lid_of(small, "node00006")
+    for query in [
+        f"nr LID={lid}",
+        f"pir EndPortLID={lid}",
+        f"lr FromLID={lid}",
+        f"gir LID={lid} BlockNum=0",
+    ]:
+        [record] = small.ibscope("sa", *query.split(), "--json").json()["records"]
+        assert next(iter(record["fields"].values())) == lid
+    [path] = small.ibscope("sa", "pr", "SLID=1", f"DLID={lid}", "--json").json()["records"]
+    assert path["fields"]["DGID"] in small.stock("saquery", "--src-to-dst", f"1:{lid}").out

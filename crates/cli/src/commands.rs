@@ -4,7 +4,10 @@ mod check;
 mod counters;
 mod demo;
 mod discover;
+mod fec;
 mod links;
+mod query;
+mod sa;
 mod sim;
 mod snapshot;
 
@@ -38,6 +41,9 @@ enum Command {
     Discover(discover::Discover),
     Links(links::Links),
     Counters(counters::Counters),
+    Fec(fec::Fec),
+    Query(query::Query),
+    Sa(sa::Sa),
     Snapshot(snapshot::Snapshot),
     #[command(subcommand)]
     Sim(sim::Sim),
@@ -51,7 +57,11 @@ impl Cli {
             Command::Discover(command) => command.run(),
             Command::Links(command) => command.run(),
             Command::Counters(command) => command.run(),
+            Command::Fec(command) => command.run(),
+            Command::Query(command) => command.run(),
+            Command::Sa(command) => command.run(),
             Command::Snapshot(command) => command.run(),
+
             Command::Sim(command) => command.run(),
         }
     }

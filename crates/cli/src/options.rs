@@ -1,7 +1,7 @@
 //! The options that mean the same in every command.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -60,7 +60,7 @@ pub(crate) struct AccessOptions {
 
     /// How long to wait for each reply; a bare number is milliseconds [default: 500ms]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
-    timeout: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
 
     /// How often to send a request again [default: 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=100))]
@@ -106,15 +106,17 @@ impl AccessOptions {
         limits
     }
 
-    /// Parsed here, because the argument parser would repeat a mistyped key in its message.
     pub(crate) fn m_key(&self) -> Result<Key> {
-        match (&self.m_key_file, &self.m_key) {
-            (Some(path), _) => {
-                files::read(path, |text| text.trim().parse().map_err(FileError::new))
-            }
-            (None, Some(text)) => text.trim().parse().context("the M_Key"),
-            (None, None) => Ok(Key::default()),
-        }
+        key("M_Key", self.m_key_file.as_deref(), self.m_key.as_deref())
+    }
+}
+
+/// Parsed here, because the argument parser would repeat a mistyped key in its message.
+pub(crate) fn key(name: &str, file: Option<&Path>, text: Option<&str>) -> Result<Key> {
+    match (file, text) {
+        (Some(path), _) => files::read(path, |text| text.trim().parse().map_err(FileError::new)),
+        (None, Some(text)) => text.trim().parse().with_context(|| format!("the {name}")),
+        (None, None) => Ok(Key::default()),
     }
 }
 
@@ -164,6 +166,18 @@ pub(crate) enum TableFormat {
 }
 
 impl Format for TableFormat {
+    const JSON: Self = Self::Json;
+}
+
+/// The formats of a command whose result is attributes.
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum DumpFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Format for DumpFormat {
     const JSON: Self = Self::Json;
 }
 

@@ -11,6 +11,8 @@ use crate::render::style::{ERROR, WARNING};
 pub(crate) enum Outcome {
     Fine,
     BadNews,
+    /// That of a command that was run.
+    Status(u8),
 }
 
 /// The fabric or device could not be reached. Every other error is bad usage or input.
@@ -29,6 +31,7 @@ pub(crate) fn finish(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {
         Ok(Outcome::Fine) => 0,
         Ok(Outcome::BadNews) => 1,
+        Ok(Outcome::Status(status)) => status,
         Err(error) => {
             tell(format_args!("{ERROR}error:{ERROR:#} {error:#}"));
             if error.is::<Unreachable>() { 3 } else { 2 }

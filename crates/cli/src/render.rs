@@ -1,7 +1,9 @@
 //! Results on standard output: a file for each subject, and here what they share.
 
+pub(crate) mod attributes;
 pub(crate) mod counters;
 pub(crate) mod dot;
+pub(crate) mod fec;
 pub(crate) mod findings;
 pub(crate) mod links;
 pub(crate) mod style;
@@ -11,7 +13,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use ibscope_fabric::{Summary, printable};
+use ibscope_fabric::{Summary, printable, printable_json};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
@@ -52,15 +54,12 @@ fn json(body: impl Serialize) -> Result<()> {
         body: T,
     }
     let document = Document { schema: 1, body };
-    plain(|out| {
-        // Serializing into a writer of a known type is several times as fast.
-        let mut out = BufWriter::with_capacity(BUFFER, out);
-        match io::stdout().is_terminal() {
-            true => serde_json::to_writer_pretty(&mut out, &document)?,
-            false => serde_json::to_writer(&mut out, &document)?,
-        }
-        out.write_all(b"\n").and_then(|()| out.flush())
-    })
+    let text = if io::stdout().is_terminal() {
+        serde_json::to_string_pretty(&document)
+    } else {
+        serde_json::to_string(&document)
+    }?;
+    plain(|out| writeln!(out, "{}", printable_json(&text)))
 }
 
 /// A document whose one list has a row for each of `items`. Encoding tens of megabytes would add
@@ -74,7 +73,12 @@ fn json_rows<T: Sync, R: Serialize>(
     if items.len() <= BATCH {
         return json(Object(|| [(key, List(|| items.iter().map(&row)))]));
     }
-    let encode = |batch: &[T]| serde_json::to_vec(&List(|| batch.iter().map(&row)));
+    let encode = |batch: &[T]| {
+        let list = serde_json::to_string(&List(|| batch.iter().map(&row)))?;
+        let escaped =
+            Some(printable_json(&list)).filter(|safe| safe.len() != list.len()).map(String::from);
+        io::Result::Ok(escaped.unwrap_or(list).into_bytes())
+    };
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     plain(|out| {
         write!(out, "{{\"schema\":1,\"{key}\":")?;

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Connection, simulated};
 use ibscope_fabric::file::parse_name_map;
-use ibscope_fabric::{Scope, Snapshot, Target, some_of, survey};
+use ibscope_fabric::local::Need;
+use ibscope_fabric::{Scope, Snapshot, Target, printable, some_of, survey};
 
 use crate::files;
 use crate::options::FabricOptions;
@@ -23,6 +24,10 @@ pub(crate) struct Wants<'a> {
     /// Live link states, even where the topology comes from a file.
     pub(crate) link_states: bool,
     pub(crate) counters: bool,
+    /// FEC modes and counters. They need the other counters and the link states.
+    pub(crate) fec: bool,
+    /// The interval is for the FEC counters alone, so with none there is no need to wait.
+    pub(crate) only_fec: bool,
     /// The length of a tick, even with nothing to compare the counters with yet.
     pub(crate) ticks: bool,
     pub(crate) interval: Option<Duration>,
@@ -36,6 +41,8 @@ pub(crate) struct Session {
     /// The topology file, if its links were looked up in the live fabric.
     pub(crate) plan: Option<Snapshot>,
     pub(crate) scope: Scope,
+    /// Names in `--hosts` that no adapter has.
+    pub(crate) missing_hosts: Vec<String>,
     /// Where the snapshot came from, as in "from mlx5_0 port 1".
     pub(crate) source: String,
     pub(crate) connection: Option<Connection>,
@@ -64,52 +71,54 @@ impl Session {
             |path: Option<&Path>| path.map(|path| files::read_fabric(path).map(named)).transpose();
         let past = load(wants.since)?;
         let stored = load(options.from.as_deref().or(options.topology.as_deref()))?;
-        let narrow = |snapshot: &Snapshot| scope(options, wants, snapshot, past.as_ref());
+        let mut missing_hosts = Vec::new();
+        let mut narrow = |snapshot: &Snapshot| {
+            scope(options, wants, snapshot, past.as_ref(), &mut missing_hosts)
+        };
 
-        let session = match (stored, &options.from) {
-            (Some(snapshot), Some(path)) => {
-                let (scope, source) = (narrow(&snapshot)?, format!("in {}", files::shown(path)));
-                Self { snapshot, past: None, plan: None, scope, source, connection: None }
+        let (mut snapshot, scope, plan, connection) = match (stored, &options.from) {
+            (Some(snapshot), Some(_)) => {
+                let scope = narrow(&snapshot)?;
+                (snapshot, scope, None, None)
             }
-            (stored, _) => {
-                let mut connection =
-                    Connection::open(&options.access, stored.is_some() && !wants.link_states)?;
-                let stored = stored.map(Snapshot::into_topology);
-                let plan = stored.as_ref().filter(|_| wants.link_states).cloned();
-                let (mut snapshot, scope) = match stored {
-                    Some(mut stored) => {
-                        // A directed route starts here, not where the file was written.
-                        stored.origin = None;
-                        let scope = narrow(&stored)?;
-                        (revisit(&mut connection, stored, &scope, wants)?, scope)
-                    }
-                    None => {
-                        let is_whole = options.hosts.is_none() && wants.target.is_none();
-                        let mut snapshot = named(connection.discover(wants.counters && is_whole)?);
-                        let scope = narrow(&snapshot)?;
-                        if wants.counters && !is_whole {
-                            connection.run("reading counters", async |client| {
-                                survey::read_counters(client, &mut snapshot, &scope).await
-                            });
-                        }
-                        (snapshot, scope)
-                    }
-                };
-                read_again(&mut connection, &mut snapshot, wants);
-                Self {
-                    snapshot,
-                    past: None,
-                    plan,
-                    scope,
-                    source: connection.source.clone(),
-                    connection: Some(connection),
+            (Some(stored), None) => {
+                let need = if wants.link_states { Need::Smps } else { Need::Lids };
+                let mut connection = Connection::open(&options.access, need)?;
+                let mut stored = stored.into_topology();
+                // A directed route starts here, not where the file was written.
+                stored.origin = None;
+                let (scope, plan) = (narrow(&stored)?, wants.link_states.then(|| stored.clone()));
+                let mut snapshot = revisit(&mut connection, stored, &scope, wants)?;
+                read_the_rest(&mut connection, &mut snapshot, &scope, wants);
+                (snapshot, scope, plan, Some(connection))
+            }
+            (None, _) => {
+                let mut connection = Connection::open(&options.access, Need::Smps)?;
+                let is_whole = options.hosts.is_none() && wants.target.is_none();
+                let mut snapshot = named(connection.discover(wants.counters && is_whole)?);
+                let scope = narrow(&snapshot)?;
+                if wants.counters && !is_whole {
+                    connection.run("reading counters", async |client| {
+                        survey::read_counters(client, &mut snapshot, &scope).await
+                    });
                 }
+                read_the_rest(&mut connection, &mut snapshot, &scope, wants);
+                (snapshot, scope, None, Some(connection))
             }
+        };
+        snapshot.scope = scope.clone();
+        let file = options.from.as_deref().or(options.topology.as_deref()).map(files::shown);
+        let source = match (&connection, file) {
+            (Some(connection), Some(file)) => {
+                format!("{}, cabled as {file} says", connection.source)
+            }
+            (Some(connection), None) => connection.source.clone(),
+            (None, file) => format!("in {}", file.unwrap_or_default()),
         };
         if let Some((then, now)) = past
             .as_ref()
             .and_then(|past| past.taken)
-            .zip(session.snapshot.taken)
+            .zip(snapshot.taken)
             .filter(|(then, now)| then > now)
         {
             let [then, now] = [then, now].map(humantime::format_rfc3339_seconds);
@@ -117,11 +126,17 @@ impl Session {
                 "the snapshot given to --since is from {then}, which is later than this one, from {now}"
             );
         }
-        Ok(Self { past, ..session })
+        Ok(Self { snapshot, past, plan, scope, missing_hosts, source, connection })
     }
 
     /// Warns of nodes and ports that are missing from the snapshot because they did not answer.
     pub(crate) fn warn_if_partial(&self) {
+        if !self.missing_hosts.is_empty() {
+            warn(format_args!(
+                "not in the fabric, or silent: {}",
+                some_of(&self.missing_hosts, 10)
+            ));
+        }
         let snapshot = &self.snapshot;
         let ports = snapshot.ports().filter(|(id, port)| {
             self.scope.touches(id.node) && (port.peer_unread.is_some() || port.unread.is_some())
@@ -168,10 +183,28 @@ fn revisit(
     Ok(snapshot)
 }
 
-/// Takes the second reading, and what it takes to turn waiting into a share of time.
-fn read_again(connection: &mut Connection, snapshot: &mut Snapshot, wants: &Wants<'_>) {
+/// Reads the FEC counters, takes the second reading, and learns how long a tick of waiting is.
+fn read_the_rest(
+    connection: &mut Connection,
+    snapshot: &mut Snapshot,
+    scope: &Scope,
+    wants: &Wants<'_>,
+) {
+    let read_fec = |connection: &mut Connection, snapshot: &mut Snapshot| {
+        if wants.fec {
+            connection.run("reading FEC counters", async |client| {
+                survey::read_fec(client, snapshot, scope).await
+            });
+        }
+    };
+    read_fec(connection, snapshot);
+    if wants.only_fec && snapshot.ports().all(|(_, port)| port.fec.is_none()) {
+        return;
+    }
     if let Some(interval) = wants.interval {
         connection.run("waiting to read again", async |client| client.sleep(interval).await);
+        // First, so that the link-down counters span all of the FEC counters' interval.
+        read_fec(connection, snapshot);
         connection.run("reading counters again", async |client| {
             survey::read_counters_again(client, snapshot).await
         });
@@ -187,6 +220,7 @@ fn scope(
     wants: &Wants<'_>,
     snapshot: &Snapshot,
     past: Option<&Snapshot>,
+    missing_hosts: &mut Vec<String>,
 ) -> Result<Scope> {
     match (wants.target, &options.hosts) {
         (Some(target), _) => {
@@ -206,18 +240,22 @@ fn scope(
         }
         (None, Some(hosts)) => {
             let (scope, missing) = hosts.scope(snapshot, past);
-            let missing: Vec<_> = missing
-                .into_iter()
-                .map(|name| ibscope_fabric::printable(name).into_owned())
-                .collect();
+            missing_hosts.extend(missing.into_iter().map(|name| printable(name).into_owned()));
             if scope.nodes(snapshot).next().is_none() {
-                bail!("no adapter's description starts with {}", some_of(&missing, 5));
-            }
-            if !missing.is_empty() {
-                warn(format_args!("not in the fabric, or silent: {}", some_of(&missing, 10)));
+                bail!(
+                    "no adapter that answers has a description that starts with {}",
+                    some_of(missing_hosts, 5)
+                );
             }
             Ok(scope)
         }
-        (None, None) => Ok(Scope::everything()),
+        (None, None) => Ok(snapshot.scope.clone()),
+    }
+}
+
+impl Drop for Session {
+    /// The process is about to end, and freeing a large fabric piece by piece only delays that.
+    fn drop(&mut self) {
+        std::mem::forget(std::mem::take(&mut self.snapshot));
     }
 }

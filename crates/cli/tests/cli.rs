@@ -78,6 +78,7 @@ fn the_demo_finds_its_faults_exits_0_and_suggests_commands_that_work() {
         "link-flapping",
         "link-narrow",
         "link-errors",
+        "lane-degraded",
         "congestion",
         "background-counts",
     ];
@@ -285,7 +286,7 @@ fn links_are_filtered() {
         "leaf00-00",
         "--hosts gpu[01-05]",
     ];
-    assert_eq!(filters.map(count), [1, 1, 191, 128, 63, 0, 8, 13]);
+    assert_eq!(filters.map(count), [1, 2, 190, 128, 63, 0, 8, 13]);
 }
 
 #[test]
@@ -358,8 +359,83 @@ fn bad_usage_and_input_exit_2() {
         ("check --sim demo --smp-window 0", "smp-window"),
         ("check --from a --interval 5s", "cannot be used with"),
         ("snapshot nowhere/a.json --sim demo", "cannot write nowhere/a.json"),
+        ("query colour 1 --sim demo", "--list"),
+        ("sa nr Colour=1 --sim demo", "no field"),
         ("snapshot /dev/full --sim demo", "No space left"),
     ] {
         run(arguments).fails(2, cause);
     }
+}
+
+#[test]
+fn query_reads_every_attribute_by_name_route_and_lid() {
+    let listed = run("query --list --json").json();
+    let names: Vec<_> = listed["attributes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|attribute| attribute["name"].as_str().unwrap())
+        .collect();
+    assert!(names.len() > 30);
+    for name in names.into_iter().filter(|&name| name != "SmInfo") {
+        let by_route = run(&format!("query {name} 0,1:5 --sim demo --json")).json();
+        assert!(!by_route["records"][0]["fields"].as_object().unwrap().is_empty(), "{name}");
+    }
+    let fields = |target: &str| {
+        run(&format!("query pi {target} --sim demo --json")).json()["records"][0]["fields"].clone()
+    };
+    let by_name = fields("gpu42");
+    assert_eq!(
+        (&by_name["LinkWidthActive"], &by_name),
+        (&json!(1), &fields(&by_name["Lid"].to_string()))
+    );
+    run("query lft gpu01 --sim demo").fails(1, "no switch");
+    run("query ni 0,1,9 --sim demo").fails(3, "Get NodeInfo at route 0,1,9: no answer");
+}
+
+#[test]
+fn keys_and_partitions_are_used_and_never_shown() {
+    let site = Site::with(&[
+        ("locked.toml", "m_key = '0xfeedface'\nfat_tree = { radix = 4, pods = 1 }"),
+        ("key", "0xfeedface\r\n"),
+    ]);
+    site.run("check --sim locked.toml").fails(3, "--m-key");
+    for command in [
+        "check",
+        "fec",
+        "query pi 0",
+        "query pi 0 --raw",
+        "query pi 0 --json",
+        "sa pir --json",
+        "snapshot -",
+    ] {
+        let done = site.run(&format!("{command} --sim locked.toml --m-key-file key"));
+        assert!(
+            done.status == 0 && !done.out.contains("feedface") && !done.out.contains("4277009102"),
+            "{command}: {}",
+            done.err
+        );
+    }
+    run("query pc 1:1 --sim demo --pkey-index 1").fails(3, "no answer");
+}
+
+#[test]
+fn sa_matches_fields_and_puts_a_refusal_in_words() {
+    let count = |query: &str| {
+        run(&format!("sa {query} --sim demo --json")).json()["records"].as_array().unwrap().len()
+    };
+    assert_eq!(
+        [
+            "nr",
+            "nr NodeType=switch",
+            "nr lid=9999",
+            "lr FromLID=1",
+            "pir CapMask=2",
+            "pr SLID=41 DLID=50"
+        ]
+        .map(count),
+        [104, 40, 0, 8, 1, 1]
+    );
+    let site = Site::with(&[("big.toml", "fat_tree = { radix = 40, pods = 3 }")]);
+    site.run("sa pr --sim big.toml").fails(1, "lacks the resources");
 }

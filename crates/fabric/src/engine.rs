@@ -67,6 +67,8 @@ pub struct Stats {
     pub retries: u64,
     /// Those that got no reply in time.
     pub timeouts: u64,
+    /// Requests that were answered only on a retry.
+    pub recovered: u64,
     /// Replies that were too short or did not fit their request.
     pub malformed: u64,
     /// Late, duplicate and unknown replies, which were dropped.

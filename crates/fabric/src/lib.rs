@@ -2,6 +2,7 @@
 //!
 //! Data flows one way: a transport carries MADs, the [`Engine`] turns them into answers, the
 //! functions in [`survey`] turn those into a snapshot, and [`file`](mod@file) stores it.
+//! For single questions there are [`Client`], [`query`] and [`sa`].
 //!
 //! ```
 //! use ibscope_fabric::{Engine, Limits, Transport, survey};
@@ -16,6 +17,8 @@
 mod engine;
 pub mod file;
 pub mod local;
+pub mod query;
+pub mod sa;
 mod select;
 mod snapshot;
 pub mod survey;
@@ -25,8 +28,8 @@ mod transport;
 pub use engine::{Cause, Client, Engine, Error, Limits, Reply, Stats};
 pub use select::{HostList, Scope, SelectError, Selection, Target};
 pub use snapshot::{
-    Baseline, Change, ChangeKind, Link, Manager, Node, NodeId, Port, PortId, PortName, Reading,
-    Sample, Snapshot, Source, Summary, Unread,
+    Baseline, Change, ChangeKind, Estimate, FecCounters, FecSample, Link, Manager, NoRate, Node,
+    NodeId, Port, PortId, PortName, Quality, Reading, Sample, Snapshot, Source, Summary, Unread,
 };
-pub use text::{printable, some_of};
+pub use text::{printable, printable_json, some_of};
 pub use transport::{Address, GlobalRoute, Received, Transport};

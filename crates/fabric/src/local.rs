@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use ibscope_wire::Guid;
 use ibscope_wire::smp::{NodeKind, PhysicalState, PortCapabilities, PortState};
+use ibscope_wire::{Guid, Lid};
 
 use crate::printable;
 
@@ -25,6 +25,8 @@ pub struct LocalPort {
     pub physical_state: Option<PhysicalState>,
     /// The port GUID.
     pub guid: Option<Guid>,
+    /// The LID and service level of the subnet manager.
+    pub manager: Option<(Lid, u8)>,
     /// PortInfo's CapabilityMask.
     pub capability_mask: PortCapabilities,
     /// The name of its device file under `/dev/infiniband`.
@@ -38,19 +40,19 @@ impl LocalPort {
     }
 
     fn has_smi(&self) -> bool {
-        !self.capability_mask.has(PortCapabilities::SM_DISABLED)
+        self.link_layer == "InfiniBand" && !self.capability_mask.has(PortCapabilities::SM_DISABLED)
     }
 
     fn is_active(&self) -> bool {
         self.state == Some(PortState::Active)
     }
 
-    /// Why no MAD can reach an InfiniBand fabric through this port.
-    fn obstacle(&self) -> Option<Obstacle> {
+    /// Why this port will not do, SMPs aside.
+    fn obstacle(&self, need: Need) -> Option<Obstacle> {
         let is_up = self.physical_state == Some(PhysicalState::LinkUp)
             || self.is_active()
             || self.kind == Some(NodeKind::Switch);
-        if self.link_layer != "InfiniBand" {
+        if self.link_layer != "InfiniBand" && need != Need::Gids {
             Some(Obstacle::LinkLayer(self.link_layer.clone()))
         } else if self.device.starts_with("hfi") {
             Some(Obstacle::LinkLayer("Omni-Path".into()))
@@ -115,8 +117,21 @@ pub struct Wanted {
     pub device: Option<String>,
     /// Only this port number.
     pub port: Option<u8>,
-    /// The job can do without SMPs.
-    pub smps_optional: bool,
+    /// What the job sends.
+    pub need: Need,
+}
+
+/// What a job needs of a port.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Need {
+    /// Subnet management packets.
+    #[default]
+    Smps,
+    /// Other MADs, by LID. SMPs are welcome.
+    Lids,
+    /// Other MADs, by GID, which RoCE carries too.
+    Gids,
 }
 
 /// A way into the fabric. A multi-plane adapter has a device of its own for SMPs.
@@ -140,17 +155,17 @@ pub fn candidates<'a>(
             && wanted.port.is_none_or(|number| number == port.number)
     };
     let access = |port: &'a LocalPort| {
-        port.obstacle().map_or(Ok(()), Err)?;
+        port.obstacle(wanted.need).map_or(Ok(()), Err)?;
         // The two devices of a multi-plane adapter share a port GUID, and only one has an SMI.
         let partners = ports.iter().filter(|other| {
             other.guid == port.guid
                 && port.guid.is_some_and(|guid| guid.0 != 0)
                 && other.has_smi() != port.has_smi()
-                && other.obstacle().is_none()
+                && other.obstacle(Need::Smps).is_none()
         });
         match (port.has_smi(), partners.min_by_key(|partner| !partner.is_active())) {
             (true, gsi) => Ok(Access { smi: Some(port), gsi: gsi.unwrap_or(port) }),
-            (false, None) if !wanted.smps_optional => Err(Obstacle::NoSmi),
+            (false, None) if wanted.need == Need::Smps => Err(Obstacle::NoSmi),
             (false, smi) => Ok(Access { smi, gsi: port }),
         }
     };
@@ -230,7 +245,7 @@ mod tests {
         }
         assert_eq!(order(&ports[..1], &Wanted::default()), ["mlx5_0 port 1: NoSmi"]);
         assert_eq!(
-            order(&ports[..1], &Wanted { smps_optional: true, ..Wanted::default() }),
+            order(&ports[..1], &Wanted { need: Need::Lids, ..Wanted::default() }),
             ["none + mlx5_0 port 1"]
         );
     }

@@ -16,7 +16,7 @@ use crate::{Link, Node, NodeId, PortId, Snapshot};
 pub struct SelectError(String);
 
 /// The ports of one snapshot that a command is about.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Scope(Option<BTreeSet<PortId>>);
 
 impl Scope {

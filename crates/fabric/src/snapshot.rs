@@ -1,6 +1,7 @@
 //! Everything that is known of a fabric at one time.
 
 mod baseline;
+mod fec;
 mod link;
 mod node;
 mod port;
@@ -12,7 +13,8 @@ use std::ops::{Index, IndexMut};
 use std::time::SystemTime;
 
 pub use baseline::Baseline;
-use ibscope_wire::smp::{NodeKind, SmInfo};
+pub use fec::{Estimate, FecCounters, FecSample, NoRate, Quality};
+use ibscope_wire::smp::{Destination, NodeKind, SmInfo};
 use ibscope_wire::{Guid, Lid, Speed};
 pub use link::Link;
 pub use node::Node;
@@ -90,6 +92,8 @@ pub struct Snapshot {
     pub origin: Option<PortId>,
     /// The subnet managers, if they were looked for.
     pub managers: Option<Vec<Manager>>,
+    /// The ports whose counters were asked for.
+    pub scope: crate::Scope,
     pub(crate) nodes: Vec<Node>,
 }
 
@@ -181,6 +185,19 @@ impl Snapshot {
     /// The LID at which `port` is reached, if it has one.
     pub fn lid(&self, port: PortId) -> Option<Lid> {
         self.port(self.agent_port(port))?.lid
+    }
+
+    /// How an SMP reaches `port`: by the route that discovery found, or else by LID.
+    pub fn destination(&self, port: PortId) -> Option<Destination> {
+        let node = &self[port.node];
+        let enters_there = node.is_switch()
+            || node.info.as_ref().is_some_and(|info| info.local_port() == port.number);
+        let through_peer = || {
+            let peer = self[port].peer.filter(|peer| self[peer.node].is_switch())?;
+            self[peer.node].route.as_ref()?.then(peer.number)
+        };
+        let route = node.route.clone().filter(|_| enters_there).or_else(through_peer);
+        route.map(Destination::Route).or_else(|| self.lid(port).map(Destination::Lid))
     }
 
     /// The speeds that `port` may train to, slowest first; none if that is unknown.

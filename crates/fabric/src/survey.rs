@@ -2,13 +2,16 @@
 //! [`Engine::run`](crate::Engine::run). Only [`reset_counters`] sends anything but Gets.
 
 mod counters;
+mod detours;
 mod discovery;
+mod fec;
 mod ports;
 mod refresh;
 mod reset;
 
 pub use counters::{read_counters, read_counters_again, read_counters_confirming_lids, read_ticks};
 pub use discovery::{discover, discover_with_counters};
+pub use fec::read_fec;
 use futures_util::{StreamExt, stream};
 pub use refresh::refresh;
 pub use reset::{ResetError, reset_counters};

@@ -5,16 +5,28 @@ use std::borrow::Cow;
 /// `text` with every character that could drive a terminal, break a line or reorder its
 /// neighbours written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let unsafe_to_show = |c: char| {
+    escaped(text, |c| c.escape_default().to_string())
+}
+
+/// `json` with the same characters written as JSON's escapes, so that it reads back unchanged.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    // Within strings these are escaped already, and outside them they are the layout.
+    escaped(json, |c| if c < ' ' { c.into() } else { format!("\\u{:04x}", u32::from(c)) })
+}
+
+fn escaped(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
         c.is_control()
             || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(unsafe_to_show) {
+    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+        || !text.contains(is_unsafe)
+    {
         return text.into();
     }
-    let escape =
-        |c: char| if unsafe_to_show(c) { c.escape_default().to_string() } else { c.into() };
-    text.chars().map(escape).collect::<String>().into()
+    let mut safe = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_unsafe(c) { safe.push_str(&escape(c)) } else { safe.push(c) });
+    safe.into()
 }
 
 /// Up to `most` items, separated by commas, and how many were left out.
@@ -33,5 +45,6 @@ mod tests {
     #[test]
     fn escapes_and_line_breaks_become_text() {
         assert_eq!(printable("a\x1b[2J\n\u{202e}\u{9b}é"), r"a\u{1b}[2J\n\u{202e}\u{9b}é");
+        assert_eq!(printable_json("[\n\"\u{9b}\x7fé\"]"), "[\n\"\\u009b\\u007fé\"]");
     }
 }

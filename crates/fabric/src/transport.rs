@@ -1,5 +1,6 @@
 //! The boundary between the engine and whatever carries MADs.
 
+use std::fmt;
 use std::io;
 use std::time::Duration;
 
@@ -36,6 +37,15 @@ impl Address {
     /// The general services at `gid`, on a link that has no LIDs.
     pub fn global(gid: Gid) -> Self {
         Self { qp: 1, global: Some(GlobalRoute::to(gid)), ..Self::default() }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.global {
+            Some(global) => write!(f, "GID {}", global.gid),
+            None => write!(f, "LID {}", self.lid),
+        }
     }
 }
 

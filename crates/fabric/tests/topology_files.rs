@@ -125,8 +125,8 @@ fn grouped_full_and_labelled_dialects_are_read() {
 fn no_cut_gives_a_smaller_or_different_fabric_in_silence() {
     for text in [DEFAULT, PORTS] {
         let expected = links(&clean(text));
-        // The default form's first link, or the other's first line, is where a fabric begins.
-        let start = text.find("\n[1]").unwrap_or_else(|| text.find("\nRT").unwrap()) + 12;
+        // Before its first node, a file is no listing at all.
+        let start = text.find("\nSwitch").unwrap_or_else(|| text.find("\nRT").unwrap()) + 12;
         for end in start..text.len() {
             match parse_fabric(&text[..end]) {
                 Ok(loaded) if loaded.warnings.is_empty() => {

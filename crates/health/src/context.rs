@@ -2,15 +2,39 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use ibscope_fabric::{Baseline, Change, Link, NodeId, PortId, PortName, Reading, Scope, Snapshot};
+use ibscope_fabric::{
+    Baseline, Change, Link, NodeId, PortId, PortName, Reading, Scope, Snapshot, printable,
+};
 use ibscope_wire::Counter;
+use ibscope_wire::smp::PortState;
 
 use crate::finding::Draft;
 use crate::rules::{duplicate_guid, subnet_manager};
 use crate::{Check, Code, ExpectedRate, Severity, Thresholds};
 
-/// A switch is blamed as a whole only if it has at least this many links, and all are affected.
+/// A switch is blamed as a whole only from this many affected links, and a host from two.
 const WHOLE_SWITCH: usize = 3;
+
+/// Something that fails as one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Unit<'a> {
+    Node(NodeId),
+    /// All the adapters of this host.
+    Host(&'a str),
+}
+
+impl<'a> Unit<'a> {
+    pub(crate) fn of(snapshot: &'a Snapshot, node: NodeId) -> Self {
+        snapshot[node].host().map_or(Self::Node(node), Self::Host)
+    }
+
+    pub(crate) fn name(self, snapshot: &Snapshot) -> String {
+        match self {
+            Self::Node(node) => snapshot[node].name(),
+            Self::Host(host) => printable(host).into_owned(),
+        }
+    }
+}
 
 pub(crate) struct Context<'a> {
     pub(crate) snapshot: &'a Snapshot,
@@ -23,6 +47,7 @@ pub(crate) struct Context<'a> {
     /// Nodes that share a GUID. A subnet manager leaves them half configured.
     pub(crate) twins: HashSet<NodeId>,
     pub(crate) lacks_master: bool,
+    pub(crate) missing_hosts: &'a [String],
 }
 
 /// A link, or the one known end of a cable whose other end is silent.
@@ -60,8 +85,15 @@ impl<'a> Context<'a> {
     pub(crate) fn new(check: &'a Check<'a>) -> Self {
         let (snapshot, scope) = (check.snapshot, &check.scope);
         let silent = scope.ports(snapshot).filter(|&port| snapshot[port].peer_unread.is_some());
+        // If the local link is not active, no counter could be read, in scope or not.
+        let is_blind = |link: &Link<'_>| {
+            link.state().is_some_and(|state| state != PortState::Active)
+                && !link.ends().iter().any(|&end| scope.contains(end))
+        };
+        let local = snapshot.origin.and_then(|origin| snapshot.link(origin)).filter(is_blind);
         let cables = scope
             .links(snapshot)
+            .chain(local)
             .map(|link| link.ends()[0])
             .chain(silent)
             .map(|port| Cable::on(snapshot, port));
@@ -74,6 +106,7 @@ impl<'a> Context<'a> {
             cables: cables.collect(),
             twins: duplicate_guid::groups(snapshot).into_values().flatten().collect(),
             lacks_master: subnet_manager::lacks_master(snapshot),
+            missing_hosts: &check.missing_hosts,
         }
     }
 
@@ -97,7 +130,8 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn reading(&self, port: PortId, counter: Counter) -> Option<Reading> {
-        self.snapshot[port].counters.as_ref()?.get(counter)
+        let port = &self.snapshot[port];
+        port.counters.as_ref().or(port.earlier_counters.as_ref())?.get(counter)
     }
 
     /// The counter's change, if it rose.
@@ -105,33 +139,44 @@ impl<'a> Context<'a> {
         self.baseline.total_change(port, counter).filter(|change| change.amount > 0)
     }
 
-    /// Splits `affected` into switches of which every cable is affected, and the other cables.
-    pub(crate) fn by_whole_switch(
+    /// Splits `affected` into the switches and hosts of which every cable is affected, and the
+    /// other cables. A cable that `is_unknown` does not count against that.
+    pub(crate) fn by_whole_unit(
         &self,
         affected: Vec<Cable<'a>>,
-    ) -> (BTreeMap<NodeId, Vec<Cable<'a>>>, Vec<Cable<'a>>) {
+        is_unknown: impl Fn(Cable<'_>) -> bool,
+    ) -> (BTreeMap<Unit<'a>, Vec<Cable<'a>>>, Vec<Cable<'a>>) {
+        let snapshot = self.snapshot;
         let ports: BTreeSet<PortId> = affected.iter().flat_map(|cable| cable.ends()).collect();
-        let is_whole = |&id: &NodeId| {
-            let cabled = self.snapshot[id]
-                .ports()
-                .iter()
-                .filter(|port| port.is_cabled())
-                .map(|port| id.port(port.number()));
-            let mut outer =
-                cabled.filter(|&port| !self.snapshot.link(port).is_some_and(Link::is_internal));
-            self.snapshot[id].is_switch()
-                && outer.clone().count() >= WHOLE_SWITCH
-                && outer.all(|port| ports.contains(&port))
-        };
-        let nodes: BTreeSet<NodeId> = ports.iter().map(|port| port.node).collect();
-        let whole: BTreeSet<NodeId> = nodes.into_iter().filter(is_whole).collect();
-        let (mut switches, mut rest) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let mut counts = BTreeMap::<Unit<'_>, usize>::new();
+        ports
+            .iter()
+            .for_each(|port| *counts.entry(Unit::of(snapshot, port.node)).or_default() += 1);
+        counts.retain(|unit, count| {
+            *count >= if matches!(unit, Unit::Host(_)) { 2 } else { WHOLE_SWITCH }
+        });
+        for (id, _) in snapshot.ports().filter(|(id, port)| port.is_cabled() && !ports.contains(id))
+        {
+            let cable = Cable::on(snapshot, id);
+            if !counts.is_empty()
+                && !cable.link.is_some_and(Link::is_internal)
+                && !is_unknown(cable)
+            {
+                counts.remove(&Unit::of(snapshot, id.node));
+            }
+        }
+        let (mut units, mut rest) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for cable in affected {
-            match cable.ends().find(|end| whole.contains(&end.node)) {
-                Some(end) => switches.entry(end.node).or_default().push(cable.from(end)),
+            match cable
+                .ends()
+                .map(|end| (Unit::of(snapshot, end.node), end))
+                .filter(|(unit, _)| counts.contains_key(unit))
+                .min()
+            {
+                Some((unit, end)) => units.entry(unit).or_default().push(cable.from(end)),
                 None => rest.push(cable),
             }
         }
-        (switches, rest)
+        (units, rest)
     }
 }

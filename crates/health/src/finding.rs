@@ -59,12 +59,17 @@ codes! {
     DuplicateLid "duplicate-lid" "two ports have one LID.",
     LinkLost "link-lost" "a link of the earlier snapshot is gone.",
     NodeUnresponsive "node-unresponsive" "a node is silent to discovery.",
+    HostMissing "host-missing" "a host that was named is not in the fabric.",
+    FecUncorrectable "fec-uncorrectable" "error correction gives up on blocks.",
     LinkErrors "link-errors" "a cable damages bits.",
     LinkFlapping "link-flapping" "a link goes down.",
+    LaneDegraded "lane-degraded" "one lane has far more errors than the others.",
+    HighBer "high-ber" "the raw bit error rate is high for the link's FEC mode.",
     LinkNarrow "link-narrow" "a link uses too few lanes.",
     LinkSlow "link-slow" "a link's lanes run too slowly.",
     LinkNotActive "link-not-active" "a link is up, but carries no traffic.",
     MtuMismatch "mtu-mismatch" "the ends of a link use different MTUs.",
+    FecMismatch "fec-mismatch" "the ends of a link report different FEC modes.",
     CountersUnreadable "counters-unreadable" "a node was found, but its counters could not be read.",
     Congestion "congestion" "a port spends much of its time waiting to send.",
     CounterSaturated "counter-saturated" "counters have stopped at their ceiling.",
@@ -113,8 +118,10 @@ pub struct Finding {
 /// A finding before it is merged with others.
 pub(crate) struct Draft {
     pub(crate) finding: Finding,
-    /// The cable that it is a symptom of, by its lower end.
-    pub(crate) cable: Option<PortId>,
+    /// The cables that it is a symptom of, each by its lower end; port 0 stands for a switch.
+    pub(crate) cables: Vec<PortId>,
+    /// It tells of the past, so a present symptom of the same severity leads.
+    pub(crate) is_history: bool,
     /// Orders findings of one code and severity, the heaviest first.
     pub(crate) weight: f64,
 }
@@ -124,7 +131,7 @@ impl Draft {
         let (ports, evidence, action, related) = Default::default();
         let finding =
             Finding { code, severity, ports, message: message.into(), evidence, action, related };
-        Self { finding, cable: None, weight: 0.0 }
+        Self { finding, cables: Vec::new(), is_history: false, weight: 0.0 }
     }
 
     pub(crate) fn ports(mut self, ports: impl IntoIterator<Item = PortName>) -> Self {
@@ -146,7 +153,12 @@ impl Draft {
         Self { weight, ..self }
     }
 
-    pub(crate) fn symptom_of(self, cable: Option<PortId>) -> Self {
-        Self { cable, ..self }
+    pub(crate) fn symptom_of(mut self, cables: impl IntoIterator<Item = PortId>) -> Self {
+        self.cables.extend(cables);
+        self
+    }
+
+    pub(crate) fn history(self) -> Self {
+        Self { is_history: true, ..self }
     }
 }

@@ -27,7 +27,7 @@ use context::Context;
 pub use expectation::ExpectedRate;
 pub use finding::{Code, Finding, Severity};
 use ibscope_fabric::{Scope, Snapshot};
-pub use policy::{Policy, Thresholds};
+pub use policy::{BerLimit, BerLimits, Policy, Thresholds};
 pub use silence::Silenced;
 
 /// A check of one snapshot, and what to hold it against.
@@ -40,6 +40,8 @@ pub struct Check<'a> {
     pub since: Option<&'a Snapshot>,
     /// The part of the fabric to judge. Faults of the whole subnet are reported regardless.
     pub scope: Scope,
+    /// Hosts that were asked about and are not in the snapshot.
+    pub missing_hosts: Vec<String>,
     /// The rate that every link should have.
     pub expected_rate: Option<ExpectedRate>,
     /// Thresholds and silences.
@@ -68,10 +70,18 @@ impl Report {
 }
 
 impl<'a> Check<'a> {
-    /// A check of all of `snapshot` on its own, with the default policy.
+    /// A check of `snapshot` on its own, with the default policy.
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let (since, scope, expected_rate, policy, today) = Default::default();
-        Self { snapshot, since, scope, expected_rate, policy, today }
+        let (since, missing_hosts, expected_rate, policy, today) = Default::default();
+        Self {
+            snapshot,
+            since,
+            scope: snapshot.scope.clone(),
+            missing_hosts,
+            expected_rate,
+            policy,
+            today,
+        }
     }
 
     /// Applies every rule.

@@ -1,14 +1,13 @@
 //! One cause is one finding: the symptoms of a cable become the evidence of the worst of them.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use crate::Finding;
 use crate::finding::Draft;
 
 pub(crate) fn merge(mut drafts: Vec<Draft>) -> Vec<Finding> {
     drafts.sort_by(|a, b| {
-        let rank = |draft: &Draft| (draft.finding.severity, draft.finding.code);
+        let rank = |draft: &Draft| (draft.finding.severity, draft.is_history, draft.finding.code);
         rank(a)
             .cmp(&rank(b))
             .then(b.weight.total_cmp(&a.weight))
@@ -16,23 +15,33 @@ pub(crate) fn merge(mut drafts: Vec<Draft>) -> Vec<Finding> {
     });
     let mut findings: Vec<Finding> = Vec::new();
     let mut leads = HashMap::new();
-    for Draft { finding, cable, .. } in drafts {
-        match cable.map(|cable| leads.entry(cable)) {
-            Some(Entry::Occupied(lead)) => {
-                let lead: &mut Finding = &mut findings[*lead.get()];
-                lead.evidence.push(format!("also {}: {}", finding.code, finding.message));
-                lead.evidence.extend(finding.evidence);
-                if finding.code != lead.code && !lead.related.contains(&finding.code) {
-                    lead.related.push(finding.code);
-                }
-            }
-            first => {
-                if let Some(entry) = first {
-                    entry.or_insert(findings.len());
-                }
+    for Draft { finding, cables, .. } in drafts {
+        let lead = cables
+            .first()
+            .and_then(|first| leads.get(first))
+            .filter(|&lead| cables.iter().all(|cable| leads.get(cable) == Some(lead)));
+        match lead {
+            Some(&lead) => absorb(&mut findings[lead], finding),
+            None => {
+                cables
+                    .into_iter()
+                    .for_each(|cable| _ = leads.entry(cable).or_insert(findings.len()));
                 findings.push(finding);
             }
         }
     }
+    findings.sort_by_key(|finding| (finding.severity, finding.code));
     findings
+}
+
+fn absorb(lead: &mut Finding, symptom: Finding) {
+    lead.evidence.push(format!("also {}: {}", symptom.code, symptom.message));
+    for line in symptom.evidence {
+        if !lead.evidence.contains(&line) {
+            lead.evidence.push(line);
+        }
+    }
+    if symptom.code != lead.code && !lead.related.contains(&symptom.code) {
+        lead.related.push(symptom.code);
+    }
 }

@@ -1,6 +1,7 @@
 //! A site's thresholds and silences, and their TOML form.
 
 use ibscope_fabric::file::{FileError, parse_toml};
+use ibscope_wire::smp::FecMode;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
@@ -41,6 +42,20 @@ pub struct Thresholds {
     /// Discards on a link that stayed up, within the interval.
     #[serde(deserialize_with = "count")]
     pub rising_discards: u64,
+    /// Relay, constraint or remote physical errors on a port, each second of the interval.
+    #[serde(deserialize_with = "count")]
+    pub rising_drops_per_second: u64,
+    /// Uncorrectable FEC blocks of unknown age on a port.
+    #[serde(deserialize_with = "count")]
+    pub old_uncorrectable_blocks: u64,
+    /// Uncorrectable FEC blocks on a port within the interval.
+    #[serde(deserialize_with = "count")]
+    pub rising_uncorrectable_blocks: u64,
+    /// How many times the median of the other lanes the worst lane's error rate is.
+    #[serde(deserialize_with = "factor")]
+    pub lane_spread: f64,
+    /// The raw bit error rate, by FEC mode.
+    pub raw_ber: BerLimits,
     /// Old link-downs that can make a link an outlier…
     #[serde(deserialize_with = "count")]
     pub outlier_link_downs: u64,
@@ -68,6 +83,11 @@ impl Default for Thresholds {
             rising_physical_errors: 1,
             rising_link_downs: 1,
             rising_discards: 1,
+            rising_drops_per_second: 10,
+            old_uncorrectable_blocks: 1,
+            rising_uncorrectable_blocks: 1,
+            lane_spread: 100.0,
+            raw_ber: BerLimits::default(),
             outlier_link_downs: 50,
             outlier_link_downs_factor: 5,
             outlier_drops: 10_000,
@@ -76,6 +96,70 @@ impl Default for Thresholds {
             peer_majority: 0.75,
         }
     }
+}
+
+/// The raw bit error rates that are too high for each mode. docs/link-quality.md derives them.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BerLimits {
+    /// With no FEC.
+    pub none: BerLimit,
+    /// With Fire code.
+    pub fire_code: BerLimit,
+    /// With RS(528,514).
+    pub rs528: BerLimit,
+    /// With RS(271,257).
+    pub rs271: BerLimit,
+    /// With RS(544,514).
+    pub rs544: BerLimit,
+}
+
+/// The raw bit error rates from which a link is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BerLimit {
+    /// As a warning.
+    #[serde(deserialize_with = "share")]
+    pub warning: f64,
+    /// As an error.
+    #[serde(deserialize_with = "share")]
+    pub error: f64,
+}
+
+impl BerLimits {
+    /// The limits for `mode`, unless it is a vendor's.
+    pub fn of(&self, mode: FecMode) -> Option<BerLimit> {
+        match mode {
+            FecMode::None => Some(self.none),
+            FecMode::FireCode => Some(self.fire_code),
+            FecMode::Rs528 => Some(self.rs528),
+            FecMode::Rs271 => Some(self.rs271),
+            FecMode::Rs544 => Some(self.rs544),
+            _ => None,
+        }
+    }
+}
+
+impl Default for BerLimits {
+    fn default() -> Self {
+        let limit = |warning, error| BerLimit { warning, error };
+        Self {
+            none: limit(1e-12, 1e-11),
+            fire_code: limit(1e-9, 1e-8),
+            rs528: limit(1e-6, 1e-5),
+            rs271: limit(1e-6, 1e-5),
+            rs544: limit(1e-5, 1e-4),
+        }
+    }
+}
+
+fn factor<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let value = f64::deserialize(deserializer)?;
+    (value > 1.0)
+        .then_some(value)
+        .ok_or_else(|| D::Error::custom(format!("{value} is not a factor above 1")))
 }
 
 fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {

@@ -6,6 +6,11 @@ mod counter_saturated;
 mod counters_unreadable;
 pub(crate) mod duplicate_guid;
 mod duplicate_lid;
+mod fec_mismatch;
+mod fec_uncorrectable;
+mod high_ber;
+mod host_missing;
+mod lane_degraded;
 mod link_errors;
 mod link_flapping;
 mod link_lost;
@@ -14,6 +19,7 @@ mod link_rate;
 mod mtu_mismatch;
 mod node_unresponsive;
 mod outliers;
+mod rising_drops;
 pub(crate) mod subnet_manager;
 
 use crate::context::Context;
@@ -25,7 +31,13 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     duplicate_lid::check,
     link_lost::check,
     node_unresponsive::check,
+    host_missing::check,
     link_errors::check,
+    rising_drops::check,
+    fec_uncorrectable::check,
+    lane_degraded::check,
+    high_ber::check,
+    fec_mismatch::check,
     link_flapping::check,
     outliers::check,
     link_rate::check,

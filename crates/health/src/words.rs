@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ibscope_fabric::{Change, ChangeKind, Reading};
+use ibscope_fabric::{Change, ChangeKind, PortName, Quality, Reading};
 use ibscope_wire::Counter;
 
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -37,4 +37,17 @@ pub(crate) fn change(counter: Counter, change: Change) -> String {
         _ => " or more (saturated)",
     };
     format!("{counter} +{}{doubt}", change.amount)
+}
+
+/// What `port` received, if there is a rate.
+pub(crate) fn quality(port: &PortName, quality: &Quality) -> Option<String> {
+    let lanes: Vec<_> = quality.lanes.iter().map(ToString::to_string).collect();
+    let lanes =
+        if lanes.is_empty() { String::new() } else { format!(" (by lane: {})", lanes.join(", ")) };
+    Some(format!(
+        "{port}: raw BER {}{lanes} over {}, FEC mode {}",
+        quality.raw_ber.ok()?,
+        span(quality.elapsed),
+        quality.mode
+    ))
 }

@@ -4,7 +4,7 @@
 use std::fmt::Write;
 use std::time::{Duration, UNIX_EPOCH};
 
-use ibscope_fabric::{Engine, HostList, Limits, Scope, Snapshot, survey};
+use ibscope_fabric::{Baseline, Engine, HostList, Limits, NoRate, Scope, Snapshot, Target, survey};
 use ibscope_health::{Check, Code, Policy, Report, Severity};
 use ibscope_sim::{Fabric, Simulator};
 
@@ -21,8 +21,10 @@ fn read(scenario: &str, interval: Option<u64>) -> Snapshot {
     let mut engine = engine(scenario);
     let mut snapshot = engine.run(survey::discover_with_counters).unwrap();
     engine.run(async |client| {
+        survey::read_fec(client, &mut snapshot, &Scope::everything()).await;
         if let Some(seconds) = interval {
             client.sleep(Duration::from_secs(seconds)).await;
+            survey::read_fec(client, &mut snapshot, &Scope::everything()).await;
             survey::read_counters_again(client, &mut snapshot).await;
         }
         survey::read_ticks(client, &mut snapshot).await;
@@ -368,5 +370,108 @@ fn on_a_production_fabric_only_the_cables_with_physical_errors_are_flagged() {
             notices.iter().map(|finding| finding.code).collect::<Vec<_>>(),
             [Code::CounterSaturated, Code::BackgroundCounts]
         );
+    }
+}
+
+fn quality(snapshot: &Snapshot) -> Result<ibscope_fabric::Quality, NoRate> {
+    let port = "node05".parse::<Target>().unwrap().resolve(snapshot).unwrap().ports(snapshot)[0];
+    Baseline::new(snapshot, None).quality(port)
+}
+
+#[test]
+fn planted_error_rates_are_recovered_and_the_bad_lane_is_named() {
+    let rs = ["RS(544,514)", "RS(528,514)", "RS(271,257)"];
+    let cases = (4..=12)
+        .map(|exponent| (rs[exponent as usize % 3], exponent))
+        .chain([("Fire-code", 8), ("none", 11)]);
+    for (mode, exponent) in cases {
+        let (rate, seconds) = (10_f64.powi(-exponent), if exponent > 9 { 2000 } else { 10 });
+        let fault = format!(
+            "{{ kind = 'fec', at = 'node05', mode = '{mode}', ber = [0.0, 0.0, {rate:e}, 0.0] }}"
+        );
+        let quality = quality(&read(
+            &format!("fat_tree = {{ radix = 4, pods = 2 }}\nfault = [{fault}]"),
+            Some(seconds),
+        ))
+        .unwrap();
+        let measured =
+            [quality.lanes[2].value().unwrap(), quality.raw_ber.unwrap().value().unwrap() * 4.0];
+        assert!(
+            measured.iter().all(|measured| (measured / rate - 1.0).abs() < 0.1),
+            "{mode} {rate:e}: {measured:?}"
+        );
+        assert_eq!((quality.worst_lane().unwrap().0, quality.lanes[0].value()), (2, None));
+    }
+}
+
+#[test]
+fn a_spoilt_interval_or_a_vendor_mode_gives_no_rate() {
+    for (fault, why) in [
+        ("kind = 'flapping', every = '5s'", NoRate::LinkDown),
+        ("kind = 'fec', mode = 3, after = '5s'", NoRate::ModeChanged),
+        ("kind = 'fec', ber = 0.01", NoRate::Saturated),
+        ("kind = 'fec', mode = 14", NoRate::UnknownMode),
+        ("kind = 'basic-pma'", NoRate::NotOffered),
+    ] {
+        let snapshot = faulty(&format!("{{ at = 'node05', {fault} }}"), Some(10));
+        assert_eq!(quality(&snapshot).and_then(|quality| quality.raw_ber), Err(why));
+    }
+}
+
+#[test]
+fn fec_findings_depend_on_the_mode() {
+    for (fault, expected) in [
+        ("ber = 2e-6", None),
+        ("ber = 2e-6, mode = 'RS(528,514)'", Some("warning high-ber")),
+        ("ber = 2e-6, mode = 'Fire-code'", Some("error high-ber")),
+        ("ber = 2e-4", Some("error high-ber")),
+        ("ber = [1e-9, 2e-6, 1e-9, 1e-9]", Some("warning lane-degraded")),
+        ("uncorrectable_per_second = 1", Some("error fec-uncorrectable")),
+        ("old_uncorrectable = 3", Some("warning fec-uncorrectable")),
+    ] {
+        let expected = expected.map(|finding| format!("{finding} node05:1 leaf00-01:1"));
+        twice(
+            &format!("{{ kind = 'fec', at = 'node05', {fault} }}"),
+            expected.as_deref().as_slice(),
+        );
+    }
+    once(
+        "{ kind = 'fec', at = 'node05', mode = 14, one_end = true }",
+        &["warning fec-mismatch leaf00-01:1 node05:1"],
+    );
+}
+
+#[test]
+fn one_cause_stays_one_finding_and_a_present_fault_leads() {
+    twice(
+        "{ kind = 'counts', at = 'leaf00-01:1', per_second = { port_rcv_switch_relay_errors = 50 } }",
+        &["warning link-errors leaf00-01:1 node05:1"],
+    );
+    let stale = "{ kind = 'counts', at = 'node05', old = { symbol_error = 1 } }, { kind = 'congested', at = 'node05', share = 0.9 }";
+    twice(stale, &["warning congestion node05:1 leaf00-01:1"]);
+    once(
+        "{ kind = 'deaf', at = 'leaf00-01:6' }, { kind = 'counts', at = 'leaf00-01:6', old = { port_rcv_errors = 9 } }",
+        &["error node-unresponsive spine00-01:2 leaf00-01:6"],
+    );
+    twice(
+        "{ kind = 'unplugged', at = 'leaf01-01', after = '5s' }",
+        &["error link-flapping (8 ports)"],
+    );
+    let one_host = "{ kind = 'description', at = 'node09', text = 'node05 mlx5_1' }, { kind = 'flapping', at = 'node05', every = '5s' },
+                    { kind = 'flapping', at = 'node09', every = '5s' }";
+    assert_eq!(Check::new(&faulty(one_host, Some(10))).run().findings.len(), 1);
+}
+
+#[test]
+fn a_narrowed_check_still_tells_why_it_is_blind() {
+    for (fault, expected) in [
+        ("kind = 'inactive', at = 'node01'", Code::LinkNotActive),
+        ("kind = 'silent', at = 'node21'", Code::NodeUnresponsive),
+    ] {
+        let (snapshot, hosts) =
+            (faulty(&format!("{{ {fault} }}"), None), "node[17,21]".parse::<HostList>().unwrap());
+        let mut check = Check::new(&snapshot);
+        check.scope = hosts.scope(&snapshot, None).0;
+        assert_eq!(check.run().findings[0].code, expected);
     }
 }

@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use ibscope_fabric::local::LocalPort;
-use ibscope_wire::Gid;
 use ibscope_wire::smp::{NodeKind, PhysicalState, PortCapabilities, PortState};
+use ibscope_wire::{Gid, Lid};
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 
@@ -55,6 +55,10 @@ impl Sysfs {
                 port.guid = text("gids/0").and_then(|gid| gid.parse().ok()).map(Gid::guid);
                 port.capability_mask =
                     PortCapabilities(hex(&directory.join("cap_mask")).unwrap_or(0));
+                let sm_lid = text("sm_lid")
+                    .and_then(|lid| lid.parse().ok())
+                    .filter(|lid: &Lid| lid.is_unicast());
+                port.manager = sm_lid.map(|lid| (lid, code(&directory.join("sm_sl")).unwrap_or(0)));
                 port.umad = umads.remove(&(device.clone(), number));
                 ports.push(port);
             }

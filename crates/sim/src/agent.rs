@@ -1,15 +1,21 @@
 //! The management agents: a request's bytes in, a reply's bytes out.
 
+mod administrator;
+mod configure;
 mod performance;
-mod subnet;
+mod records;
+pub(crate) mod subnet;
 
 use std::time::Duration;
 
 use ibscope_fabric::{Address, PortId};
-use ibscope_wire::Record;
-use ibscope_wire::mad::{Class, DATA_OFFSET, MAD_SIZE, MadHeader, Status};
+use ibscope_wire::mad::{Class, DATA_OFFSET, MAD_SIZE, MadHeader, Method, Status};
+use ibscope_wire::smp::SmpHeader;
+use ibscope_wire::{Key, Record};
 
 use crate::Fabric;
+
+const SMP_DATA: usize = 64;
 
 /// An attribute's bytes, or the status that says why not.
 type Outcome = Result<Vec<u8>, Status>;
@@ -28,26 +34,66 @@ pub(crate) fn answer(
     elapsed: Duration,
 ) -> Option<Vec<u8>> {
     let mut reply = request.get(..MAD_SIZE)?.to_vec();
-    let (class, data) = (header.class(), &request[DATA_OFFSET..MAD_SIZE]);
-    let node = &fabric.nodes[entry.node.index()];
-    let (status, payload) = match class {
+    let (class, id, data) =
+        (header.class(), header.attribute_id(), &request[DATA_OFFSET..MAD_SIZE]);
+    let (node, agent) =
+        (&fabric.nodes[entry.node.index()], fabric.port(fabric.topology.agent_port(entry)));
+    let planted = fabric
+        .planted
+        .get(&(entry.node, class.is_smp(), id))
+        .filter(|_| header.method() == Method::Get)
+        .cloned();
+    let is_locked = agent.info.m_key_protection() >= 2
+        && ![Key::default(), SmpHeader::decode(request).ok()?.m_key()]
+            .contains(&agent.info.m_key());
+    let outcome = match class {
+        _ if class.is_smp() && is_locked => return None,
+        // Only the first entry of the P_Key table is in use.
+        _ if !class.is_smp() && to.pkey_index.is_some_and(|index| index != 0) => return None,
+        Class::Administration if agent.manager.is_some() => {
+            return Some(administrator::answer(fabric, header, request, elapsed));
+        }
         Class::Performance if node.pma_is_silent => return None,
         Class::Performance if to.qp != node.pma_qp => {
-            (Status::REDIRECT, performance::redirection(to.lid, node.pma_qp))
+            return Some(
+                header
+                    .reply(Status::REDIRECT)
+                    .into_mad(DATA_OFFSET, &performance::redirection(to.lid, node.pma_qp)),
+            );
         }
-        _ if header.class_version() != class.version() => (Status::BAD_VERSION, Vec::new()),
-        Class::Performance => split(performance::answer(fabric, entry, &header, data, elapsed)),
-        _ if class.is_smp() => split(subnet::answer(fabric, entry, &header)),
-        _ => return None,
+        _ if !class.is_smp() && class != Class::Performance => return None,
+        _ if header.class_version() != class.version() => Err(Status::BAD_VERSION),
+        Class::Performance => {
+            planted.map_or_else(|| performance::answer(fabric, entry, &header, data, elapsed), Ok)
+        }
+        _ => planted
+            .map_or_else(|| subnet_answer(fabric, entry, &header, &data[..SMP_DATA], elapsed), Ok),
     };
+    let (status, payload) =
+        outcome.map_or_else(|status| (status, Vec::new()), |payload| (Status::OK, payload));
     // An SMP's paths follow its data, and go back as they came.
-    let data = &mut reply[DATA_OFFSET..if class.is_smp() { DATA_OFFSET + 64 } else { MAD_SIZE }];
-    data.fill(0);
-    data[..payload.len()].copy_from_slice(&payload);
+    let data =
+        &mut reply[DATA_OFFSET..if class.is_smp() { DATA_OFFSET + SMP_DATA } else { MAD_SIZE }];
+    data.iter_mut()
+        .zip(payload.into_iter().chain(std::iter::repeat(0)))
+        .for_each(|(byte, new)| *byte = new);
     reply[..MadHeader::LAYOUT.size].copy_from_slice(header.reply(status).as_bytes());
     Some(reply)
 }
 
-fn split(outcome: Outcome) -> (Status, Vec<u8>) {
-    outcome.map_or_else(|status| (status, Vec::new()), |payload| (Status::OK, payload))
+fn subnet_answer(
+    fabric: &mut Fabric,
+    entry: PortId,
+    header: &MadHeader,
+    data: &[u8],
+    elapsed: Duration,
+) -> Outcome {
+    let (id, modifier) = (header.attribute_id(), header.modifier());
+    let before = subnet::get(fabric, entry, id, modifier, elapsed)?;
+    match header.method() {
+        Method::Get => Ok(before),
+        Method::Set => configure::set(fabric, entry, id, modifier, data)
+            .and_then(|()| subnet::get(fabric, entry, id, modifier, elapsed)),
+        _ => Err(Status::UNSUPPORTED_METHOD),
+    }
 }

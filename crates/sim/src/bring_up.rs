@@ -9,6 +9,7 @@ use ibscope_wire::smp::{
 use ibscope_wire::{Guid, Lid, Rate, Speed, SpeedField, Width};
 
 use crate::BuildError;
+use crate::agent::subnet::{LANES, PARTITIONS};
 use crate::fabric::{Fabric, SimNode, SimPort};
 
 /// For links whose rate the topology does not give.
@@ -25,6 +26,7 @@ impl Fabric {
     pub fn from_topology(topology: Snapshot) -> Result<Self, BuildError> {
         let mut fabric = Self::unmanaged(topology)?;
         fabric.assign_lids()?;
+        fabric.routed_top = fabric.owners.keys().copied().max().unwrap_or_default();
         let manager = fabric.topology.agent_port(fabric.local);
         fabric.add_manager(manager, SmState::Master);
         let sm_lid = fabric.port(manager).info.lid();
@@ -106,7 +108,6 @@ impl Fabric {
             (Some(lid).filter(|lid| lid.is_unicast()), Some(lmc));
         for lid in self.topology[agent].lids() {
             self.owners.entry(lid).or_insert(agent);
-            self.top_lid = self.top_lid.max(lid);
         }
         self.edit(agent, |info| info.with_lid(lid).with_lmc(lmc));
     }
@@ -115,9 +116,13 @@ impl Fabric {
         let guid = self.port_guid(agent);
         self.port_mut(agent).manager =
             Some(SmInfo::default().with_guid(guid).with_priority(14).with_state(state));
+        self.mark_manager(agent, true);
+    }
+
+    pub(crate) fn mark_manager(&mut self, agent: PortId, has_one: bool) {
         self.edit(agent, |info| {
-            let capabilities = info.capabilities() | PortCapabilities::SM;
-            info.with_capabilities(capabilities)
+            let others = info.capabilities().without(PortCapabilities::SM);
+            info.with_capabilities(if has_one { others | PortCapabilities::SM } else { others })
         });
     }
 
@@ -125,16 +130,14 @@ impl Fabric {
     pub(crate) fn remove_managers(&mut self) {
         for agent in self.agent_ports() {
             self.port_mut(agent).manager = None;
-            self.edit(agent, |info| {
-                let capabilities = info.capabilities().without(PortCapabilities::SM);
-                info.with_capabilities(capabilities)
-            });
+            self.mark_manager(agent, false);
         }
     }
 
-    /// Makes it as if no subnet manager had ever run.
-    pub(crate) fn unconfigure(&mut self) {
+    /// Makes it as if no subnet manager had ever run: no LIDs, no routes, and every link in Init.
+    pub fn unconfigure(&mut self) {
         self.remove_managers();
+        self.routed_top = Lid(0);
         for agent in self.agent_ports() {
             self.give_lid(agent, Lid(0), 0);
             self.edit(agent, |info| info.with_sm_lid(Lid(0)));
@@ -181,13 +184,14 @@ fn power_on(topology: &Snapshot, id: NodeId) -> SimNode {
         .with_port_count(node.port_count)
         .with_system_guid(node.system_guid.unwrap_or(node.guid))
         .with_node_guid(node.guid)
-        .with_partition_capacity(32)
+        .with_partition_capacity(PARTITIONS)
         .with_vendor_id(node.vendor_id.unwrap_or(0))
         .with_device_id(node.device_id.unwrap_or(stand_in));
     let offered = PmaCapabilities::EXTENDED
         | PmaCapabilities::EXTENDED_ERRORS
         | PmaCapabilities::XMIT_WAIT
-        | PmaCapabilities::QP1_DROPPED;
+        | PmaCapabilities::QP1_DROPPED
+        | PmaCapabilities::RS_FEC_COUNTERS;
     let offered =
         if node.is_switch() { offered | PmaCapabilities::ALL_PORT_SELECT } else { offered };
     SimNode { info, ports, offered, is_silent: false, pma_is_silent: false, pma_qp: 1 }
@@ -202,14 +206,19 @@ fn new_port(node: &Node, number: u8, rate: Option<Rate>) -> SimPort {
         .with_neighbor_mtu(Mtu::Bytes4096)
         .with_mtu_capacity(Mtu::Bytes4096)
         .with_vl_capacity(4)
+        .with_vl_arbitration_low_capacity(LANES)
+        .with_vl_arbitration_high_capacity(LANES)
         .with_operational_vls(4);
     if !node.is_switch() || number == 0 {
-        let capabilities = PortCapabilities::SYSTEM_GUID
+        let capabilities = PortCapabilities::SL_MAPPING
+            | PortCapabilities::SYSTEM_GUID
             | PortCapabilities::EXTENDED_SPEEDS
             | PortCapabilities::CAPABILITY_MASK2;
         let speeds = PortCapabilities2::HDR | PortCapabilities2::NDR | PortCapabilities2::XDR;
-        let capabilities2 =
-            PortCapabilities2::WIDTH_2X | PortCapabilities2::EXTENDED_SPEEDS2 | speeds;
+        let capabilities2 = PortCapabilities2::PORT_INFO_EXTENDED
+            | PortCapabilities2::WIDTH_2X
+            | PortCapabilities2::EXTENDED_SPEEDS2
+            | speeds;
         info = info
             .with_capabilities(capabilities)
             .with_capabilities2(capabilities2)

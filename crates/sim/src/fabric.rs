@@ -1,5 +1,6 @@
 //! The state of a simulated fabric, and how a MAD finds its way through it.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use ibscope_wire::smp::{
 };
 use ibscope_wire::{Lid, Record, Route};
 
-use crate::agent;
 use crate::counters::Counters;
+use crate::fec::{Background, Fec};
 use crate::routing::Routing;
 use crate::scenario::Network;
 
@@ -25,15 +26,24 @@ pub struct Fabric {
     pub(crate) local: PortId,
     /// Who answers at each LID.
     pub(crate) owners: HashMap<Lid, PortId>,
-    pub(crate) top_lid: Lid,
+    /// The highest LID that the built-in subnet manager has routed.
+    pub(crate) routed_top: Lid,
+    /// Tables that a Set has replaced, by agent, attribute and modifier.
+    pub(crate) written: HashMap<(PortId, u16, u32), Vec<u8>>,
+    /// A scenario's fixed answers, by node, whether to an SMP, and attribute.
+    pub(crate) planted: HashMap<(NodeId, bool, u16), Vec<u8>>,
+    /// A scenario's fixed SA tables, by attribute.
+    pub(crate) planted_records: HashMap<u16, Vec<Vec<u8>>>,
+    pub(crate) fec: Background,
     pub(crate) routing: Option<Routing>,
     /// Cables that are pulled at a time since the start, latest first.
     pub(crate) unplugs: Vec<(Duration, PortId)>,
     pub(crate) network: Network,
     /// How long the fabric has run when the simulation starts.
     pub(crate) uptime: Duration,
-    /// Which nodes LID-routed packets reach; worked out again after any change of a link.
-    reachable: Option<Vec<bool>>,
+    /// For each switch, a number that it shares with all that active links join it to; worked out
+    /// again after any change of a link.
+    islands: Option<Vec<usize>>,
 }
 
 pub(crate) struct SimNode {
@@ -53,28 +63,36 @@ pub(crate) struct SimPort {
     pub(crate) vendor_info: MlnxExtPortInfo,
     pub(crate) counters: Counters,
     pub(crate) manager: Option<SmInfo>,
+    pub(crate) fec: Option<Box<Fec>>,
+    /// Its link is up, but nothing that is sent to it arrives.
+    pub(crate) is_deaf: bool,
 }
 
-/// An agent's answer, and whose it is.
-pub(crate) struct Answer {
-    pub(crate) node: NodeId,
-    pub(crate) mad: Vec<u8>,
+impl SimPort {
+    pub(crate) fn fec(&self) -> Cow<'_, Fec> {
+        self.fec.as_deref().map_or_else(Cow::default, Cow::Borrowed)
+    }
 }
 
 impl Fabric {
     pub(crate) fn new(topology: Snapshot, nodes: Vec<SimNode>, local: PortId) -> Self {
-        let (owners, top_lid, unplugs, network) = Default::default();
+        let (owners, routed_top, written, planted, planted_records, fec) = Default::default();
+        let (routing, unplugs, network, uptime, islands) = Default::default();
         Self {
             topology,
             nodes,
             local,
             owners,
-            top_lid,
-            routing: None,
+            routed_top,
+            written,
+            planted,
+            planted_records,
+            fec,
+            routing,
             unplugs,
             network,
-            uptime: Duration::ZERO,
-            reachable: None,
+            uptime,
+            islands,
         }
     }
 
@@ -93,7 +111,7 @@ impl Fabric {
     pub(crate) fn edit(&mut self, id: PortId, change: impl FnOnce(PortInfo) -> PortInfo) {
         let info = &mut self.port_mut(id).info;
         *info = change(std::mem::take(info));
-        self.reachable = None;
+        self.islands = None;
     }
 
     /// `port` and the other end of its cable, if it has one.
@@ -124,65 +142,73 @@ impl Fabric {
         self.routing = None;
     }
 
-    /// Delivers `mad`, sent `elapsed` after the start. `None` if nobody answers.
-    pub(crate) fn answer(&mut self, to: &Address, mad: &[u8], elapsed: Duration) -> Option<Answer> {
+    /// The port at which `mad` arrives, sent from `from` at `elapsed` after the start.
+    pub(crate) fn route(
+        &mut self,
+        from: PortId,
+        to: &Address,
+        mad: &[u8],
+        elapsed: Duration,
+    ) -> Option<PortId> {
         while let Some((_, port)) = self.unplugs.pop_if(|(at, _)| *at <= elapsed) {
             self.unplug(port);
         }
-        let header = MadHeader::decode(mad).ok().filter(|header| !header.method().is_response())?;
-        let entry = match header.class() {
-            Class::DirectedSubnet => self.follow(&DirectedHeader::decode(mad).ok()?.route()?)?,
-            _ => self.find(to.lid)?,
+        let entry = match MadHeader::decode(mad).ok()?.class() {
+            Class::DirectedSubnet => self.follow(from, &DirectedHeader::decode(mad).ok()?.route()?),
+            _ => self.find(from, to.lid),
         };
-        if self.nodes[entry.node.index()].is_silent {
-            return None;
-        }
-        let mad = agent::answer(self, entry, to, header, mad, elapsed)?;
-        Some(Answer { node: entry.node, mad })
+        entry.filter(|entry| !self.nodes[entry.node.index()].is_silent)
     }
 
     /// The port at which a directed route ends.
-    fn follow(&self, route: &Route) -> Option<PortId> {
-        route.ports().iter().enumerate().try_fold(self.local, |at, (hop, &exit)| {
+    fn follow(&self, from: PortId, route: &Route) -> Option<PortId> {
+        route.ports().iter().enumerate().try_fold(from, |at, (hop, &exit)| {
             let forwards = self.topology[at.node].is_switch() || (hop == 0 && exit == at.number);
+            let is_alive = !self.nodes[at.node.index()].is_silent;
             self.topology[at.node.port(exit)]
                 .peer()
-                .filter(|_| forwards && !self.nodes[at.node.index()].is_silent)
+                .filter(|&peer| forwards && is_alive && !self.port(peer).is_deaf)
         })
     }
 
-    /// The owner of `lid`, if active links lead there.
-    fn find(&mut self, lid: Lid) -> Option<PortId> {
-        let owner = *self.owners.get(&lid)?;
-        if owner == self.topology.agent_port(self.local) {
-            return Some(owner);
+    /// The owner of `lid`, if active links lead there. The forwarding tables are not consulted.
+    fn find(&mut self, from: PortId, lid: Lid) -> Option<PortId> {
+        let (from, owner) = (self.topology.agent_port(from), *self.owners.get(&lid)?);
+        if self.islands.is_none() {
+            self.islands = Some(self.find_islands());
         }
-        if self.reachable.is_none() {
-            self.reachable = Some(self.reachable_nodes());
-        }
-        let is_open = owner.number == 0 || self.port(owner).info.state() == PortState::Active;
-        (is_open && self.reachable.as_ref()?[owner.node.index()]).then_some(owner)
+        let island = |agent: PortId| {
+            let port = if agent.number == 0 { agent } else { self.active_peer(agent)? };
+            Some(self.islands.as_ref()?[port.node.index()])
+                .filter(|_| self.topology[port.node].is_switch())
+        };
+        let is_joined = owner == from
+            || self.active_peer(from) == Some(owner)
+            || island(from).is_some_and(|own| island(owner) == Some(own));
+        is_joined.then_some(owner)
     }
 
-    fn reachable_nodes(&self) -> Vec<bool> {
-        let mut reached = vec![false; self.nodes.len()];
-        let mut frontier = vec![self.local.node];
-        reached[self.local.node.index()] = true;
-        while let Some(id) = frontier.pop() {
-            let node = &self.topology[id];
-            for port in node
-                .ports()
-                .iter()
-                .filter(|port| node.is_switch() || id.port(port.number()) == self.local)
-            {
-                let Some(peer) = port.peer() else { continue };
-                if self.port(peer).info.state() == PortState::Active
-                    && !std::mem::replace(&mut reached[peer.node.index()], true)
-                {
-                    frontier.push(peer.node);
+    fn active_peer(&self, port: PortId) -> Option<PortId> {
+        self.topology[port].peer().filter(|&peer| {
+            self.port(peer).info.state() == PortState::Active && !self.port(peer).is_deaf
+        })
+    }
+
+    fn find_islands(&self) -> Vec<usize> {
+        let mut islands = vec![usize::MAX; self.nodes.len()];
+        for (first, _) in self.topology.nodes() {
+            let mut frontier = vec![first];
+            while let Some(id) = frontier.pop() {
+                if self.topology[id].is_switch() && islands[id.index()] == usize::MAX {
+                    islands[id.index()] = first.index();
+                    frontier.extend(
+                        self.topology[id].ports().iter().filter_map(|port| {
+                            Some(self.active_peer(id.port(port.number()))?.node)
+                        }),
+                    );
                 }
             }
         }
-        reached
+        islands
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Fabric`] comes from a topology or a TOML scenario. A [`Simulator`] makes it a
 //! [`Transport`](ibscope_fabric::Transport) that runs in virtual time, so that an hour's interval
-//! or a thousand time-outs pass in an instant, and the same seed gives the same run.
+//! or a thousand time-outs pass in an instant, and the same seed gives the same run. A [`Server`]
+//! offers it to other programs instead, as ibsim does.
 //!
 //! ```
 //! use ibscope_fabric::{Engine, Limits, survey};
@@ -19,13 +20,17 @@ mod bring_up;
 mod counters;
 mod fabric;
 mod fat_tree;
+mod fec;
+mod network;
 mod routing;
 mod scenario;
+mod server;
 mod simulator;
 
 pub use fabric::Fabric;
 pub use fat_tree::FatTree;
 pub use scenario::{DEMO, is_scenario};
+pub use server::Server;
 pub use simulator::Simulator;
 
 /// A fabric that cannot be built as described.

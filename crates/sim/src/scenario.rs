@@ -1,6 +1,7 @@
 //! Scenarios: a topology, traffic and faults in TOML. See docs/scenarios.md.
 
 mod fault;
+mod planted;
 mod values;
 
 use std::time::Duration;
@@ -8,14 +9,16 @@ use std::time::Duration;
 use fault::Fault;
 use ibscope_fabric::file::{FileError, parse_toml};
 use ibscope_fabric::{PortId, Snapshot, Target};
-use ibscope_wire::Rate;
+use ibscope_wire::{Key, Rate};
+use planted::Planted;
 use serde::Deserialize;
 use toml::Spanned;
 use values::{Amount, Share, span};
 
+use crate::fec::Background;
 use crate::{Fabric, FatTree};
 
-/// The built-in cluster: 64 hosts and a handful of faults.
+/// The built-in cluster: 64 hosts, and a handful of faults.
 pub const DEMO: &str = include_str!("demo.toml");
 
 const VERSION: u32 = 1;
@@ -32,11 +35,22 @@ struct Scenario {
     #[serde(default)]
     load: Share,
     #[serde(default)]
+    ber: Share,
+    #[serde(default = "ten_seconds", deserialize_with = "span")]
+    fec_age: Duration,
+    m_key: Option<Spanned<String>>,
+    #[serde(default)]
     network: Network,
+    #[serde(default)]
+    attribute: Vec<Spanned<Planted>>,
     #[serde(default)]
     flow: Vec<Spanned<Flow>>,
     #[serde(default)]
     fault: Vec<Spanned<Fault>>,
+}
+
+fn ten_seconds() -> Duration {
+    Duration::from_secs(10)
 }
 
 fn one_hour() -> Duration {
@@ -125,6 +139,18 @@ impl Fabric {
         }
         let mut fabric = Self::from_topology(topology).map_err(FileError::new)?;
         (fabric.uptime, fabric.network) = (scenario.uptime, scenario.network);
+
+        fabric.fec = Background { ber: scenario.ber.0, age: scenario.fec_age };
+        if let Some(key) = scenario.m_key {
+            let m_key: Key =
+                key.get_ref().parse().map_err(|error| at(key.span())(format!("{error}")))?;
+            fabric.agent_ports().into_iter().for_each(|agent| {
+                fabric.edit(agent, |info| info.with_m_key(m_key).with_m_key_protection(2))
+            });
+        }
+        for planted in &scenario.attribute {
+            planted.get_ref().plant(&mut fabric).map_err(at(planted.span()))?;
+        }
 
         // Every name is looked up, and every flow routed, while the fabric is still whole.
         let whole = fabric.topology.clone();

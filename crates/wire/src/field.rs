@@ -1,11 +1,8 @@
 //! One field of a record: where its bits are, and how they are shown.
 
-use std::fmt;
 use std::ops::Range;
 
-use serde::{Serialize, Serializer};
-
-use crate::{Gid, Guid};
+use crate::{Gid, Guid, Layout, Value};
 
 /// A run of bits in a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,12 +10,22 @@ use crate::{Gid, Guid};
 pub struct Field {
     /// The name in dumps and JSON, spelt as the stock tools spell it.
     pub name: &'static str,
+    /// The name of its accessor.
+    pub accessor: &'static str,
     /// Bits before the field, counted from the top bit of the record's first byte.
     pub offset: usize,
-    /// Length in bits.
+    /// Length in bits; of an array, that of one element.
     pub width: usize,
     /// How the value is shown.
     pub form: Form,
+    /// How many elements it has, if it is an array; else 1.
+    pub count: usize,
+    /// Which element of an array it is.
+    pub index: Option<usize>,
+    /// The bits that select it in an SA's component mask; 0 if none does. Only the fields from
+    /// [`Layout::elements`] have this worked out.
+    pub component: u64,
+    stride: usize,
 }
 
 /// How a field's value is shown.
@@ -30,7 +37,7 @@ pub enum Form {
     /// A number in hexadecimal, padded to the field's width.
     Hex,
     /// One of these codes, by name.
-    Code(&'static [(u8, &'static str)]),
+    Code(&'static [(u16, &'static str)]),
     /// A mask in hexadecimal, with the names of these bits.
     Flags(&'static [(u8, &'static str)]),
     /// A GUID or another 64-bit identifier: a string in JSON.
@@ -39,17 +46,58 @@ pub enum Form {
     Gid,
     /// UTF-8 up to the first NUL.
     Text,
-    /// Bytes in hexadecimal.
-    Bytes,
+    /// Another record, whose fields are shown in its place.
+    Record(&'static Layout),
     /// A key. It is never shown.
     Secret,
 }
 
 impl Field {
-    pub(crate) const fn of<T: FieldType>(name: &'static str, offset: usize, width: usize) -> Self {
+    pub(crate) const fn of<T: FieldType>(
+        name: &'static str,
+        accessor: &'static str,
+        offset: usize,
+        width: usize,
+    ) -> Self {
         assert!(width > 0 && width <= T::BITS, "a field does not fit its type");
         assert!(T::BITS <= 64 || (offset | width).is_multiple_of(8), "a long field splits a byte");
-        Self { name, offset, width, form: T::FORM }
+        assert!(!matches!(T::FORM, Form::Record(_)) || width == T::BITS, "a record is cut short");
+        Self {
+            name,
+            accessor,
+            offset,
+            width,
+            form: T::FORM,
+            count: T::COUNT,
+            index: None,
+            component: 0,
+            stride: width,
+        }
+    }
+
+    pub(crate) const fn every(mut self, stride: usize) -> Self {
+        self.stride = stride;
+        self
+    }
+
+    pub(crate) const fn masked_by(mut self, component: u64) -> Self {
+        self.component = component;
+        self
+    }
+
+    /// Element `index` of an array, counted from 0. Of any other field, itself.
+    #[must_use]
+    pub const fn element(mut self, index: usize) -> Self {
+        if self.count > 1 {
+            self.offset = self.offset.saturating_add(index.saturating_mul(self.stride));
+            (self.count, self.index) = (1, Some(index));
+        }
+        self
+    }
+
+    /// The name, and for an array's element its index.
+    pub fn label(&self) -> String {
+        self.index.map_or_else(|| self.name.to_owned(), |index| format!("{}{index}", self.name))
     }
 
     pub(crate) const fn shown_as(mut self, form: Form) -> Self {
@@ -91,15 +139,15 @@ impl Field {
     }
 
     /// The field in `record`, ready to print or serialize.
-    pub fn value<'a>(&'a self, record: &'a [u8]) -> Value<'a> {
-        Value { field: self, record }
+    pub fn value(self, record: &[u8]) -> Value<'_> {
+        Value::new(self, record)
     }
 
     pub(crate) fn span(&self) -> Range<usize> {
-        self.offset / 8..(self.offset + self.width).div_ceil(8)
+        self.offset / 8..self.offset.saturating_add(self.width).div_ceil(8)
     }
 
-    fn bytes<'a>(&self, record: &'a [u8]) -> &'a [u8] {
+    pub(crate) fn bytes<'a>(&self, record: &'a [u8]) -> &'a [u8] {
         record.get(self.span()).unwrap_or_default()
     }
 
@@ -113,64 +161,13 @@ impl Field {
     }
 
     fn padding(&self) -> usize {
-        self.span().end * 8 - self.offset - self.width
+        (8 - (self.offset % 8 + self.width) % 8) % 8
     }
 
-    fn set_bytes(&self, record: &mut [u8], value: &[u8]) {
+    pub(crate) fn set_bytes(&self, record: &mut [u8], value: &[u8]) {
         let padded = value.iter().copied().chain(std::iter::repeat(0));
         for (byte, new) in record.get_mut(self.span()).unwrap_or_default().iter_mut().zip(padded) {
             *byte = new;
-        }
-    }
-}
-
-/// A field's value. In JSON it is a number, a string or, for a key, `null`.
-#[derive(Clone, Copy)]
-pub struct Value<'a> {
-    field: &'a Field,
-    record: &'a [u8],
-}
-
-impl fmt::Display for Value<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { field, record } = *self;
-        let number = field.get(record);
-        let hex_width = field.width.div_ceil(4) + 2;
-        match field.form {
-            Form::Decimal => write!(f, "{number}"),
-            Form::Hex => write!(f, "{number:#0hex_width$x}"),
-            Form::Code(names) => match names.iter().find(|(code, _)| u64::from(*code) == number) {
-                Some((_, name)) => f.write_str(name),
-                None => write!(f, "unknown({number})"),
-            },
-            Form::Flags(names) => {
-                write!(f, "{number:#0hex_width$x}")?;
-                let mut set = names.iter().filter(|(bit, _)| number >> bit & 1 == 1);
-                set.try_for_each(|(_, name)| write!(f, " {name}"))
-            }
-            Form::Guid => write!(f, "{}", Guid(number)),
-            Form::Gid => write!(f, "{}", Gid::read(field, record)),
-            Form::Text => f.write_str(&String::read(field, record)),
-            Form::Bytes => field.bytes(record).iter().try_for_each(|byte| write!(f, "{byte:02x}")),
-            Form::Secret => f.write_str("<hidden>"),
-        }
-    }
-}
-
-impl fmt::Debug for Value<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.to_string().escape_debug())
-    }
-}
-
-impl Serialize for Value<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.field.form {
-            Form::Decimal | Form::Hex | Form::Flags(_) => {
-                serializer.serialize_u64(self.field.get(self.record))
-            }
-            Form::Secret => serializer.serialize_none(),
-            _ => serializer.collect_str(self),
         }
     }
 }
@@ -179,6 +176,7 @@ impl Serialize for Value<'_> {
 pub(crate) trait FieldType {
     const BITS: usize;
     const FORM: Form;
+    const COUNT: usize = 1;
 
     fn read(field: &Field, record: &[u8]) -> Self;
     fn write(self, field: &Field, record: &mut [u8]);
@@ -236,16 +234,19 @@ integers! {
         |bits| crate::mad::Status(bits as u16), |status: crate::mad::Status| u64::from(status.0);
 }
 
-impl<const N: usize> FieldType for [u8; N] {
-    const BITS: usize = N * 8;
-    const FORM: Form = Form::Bytes;
+impl<T: Integer, const N: usize> FieldType for [T; N] {
+    const BITS: usize = T::BITS;
+    const FORM: Form = T::FORM;
+    const COUNT: usize = N;
 
     fn read(field: &Field, record: &[u8]) -> Self {
-        field.bytes(record).try_into().unwrap_or([0; N])
+        std::array::from_fn(|index| T::from_bits(field.element(index).get(record)))
     }
 
     fn write(self, field: &Field, record: &mut [u8]) {
-        field.set_bytes(record, &self);
+        for (index, value) in self.into_iter().enumerate() {
+            field.element(index).set(record, value.into_bits());
+        }
     }
 }
 
@@ -254,11 +255,11 @@ impl FieldType for Gid {
     const FORM: Form = Form::Gid;
 
     fn read(field: &Field, record: &[u8]) -> Self {
-        Self(FieldType::read(field, record))
+        Self(field.bytes(record).try_into().unwrap_or_default())
     }
 
     fn write(self, field: &Field, record: &mut [u8]) {
-        self.0.write(field, record);
+        field.set_bytes(record, &self.0);
     }
 }
 
@@ -282,7 +283,7 @@ mod tests {
 
     #[test]
     fn a_field_that_straddles_bytes_touches_only_its_own_bits() {
-        let field = Field::of::<u32>("Mask", 5, 14);
+        let field = Field::of::<u32>("Mask", "", 5, 14);
         let mut bytes = [0xff; 3];
         field.set(&mut bytes, 0x4000 | 0b10_0000_0000_0001);
         assert_eq!(bytes, [0b1111_1100, 0, 0b0011_1111]);
@@ -291,7 +292,7 @@ mod tests {
 
     #[test]
     fn a_short_record_reads_as_zero_and_is_not_written() {
-        let field = Field::of::<u16>("Late", 8, 16);
+        let field = Field::of::<u16>("Late", "", 8, 16);
         let mut bytes = [7, 7];
         field.set(&mut bytes, 1);
         assert_eq!((bytes, field.get(&bytes)), ([7, 7], 0));
@@ -300,6 +301,6 @@ mod tests {
     #[test]
     #[should_panic = "does not fit its type"]
     fn a_field_wider_than_its_type_is_refused() {
-        Field::of::<u8>("Wide", 0, 9);
+        Field::of::<u8>("Wide", "", 0, 9);
     }
 }

@@ -18,6 +18,7 @@
 #[macro_use]
 mod macros;
 
+mod catalogue;
 mod counter;
 mod field;
 mod id;
@@ -25,18 +26,14 @@ pub mod mad;
 pub mod pma;
 mod rate;
 mod record;
+pub mod sa;
 pub mod smp;
+mod value;
 
+pub use catalogue::Declared;
 pub use counter::{Counter, CounterKind, Unit};
-pub use field::{Field, Form, Value};
+pub use field::{Field, Form};
 pub use id::{Gid, Guid, Key, Lid, ParseError, Route};
 pub use rate::{Rate, Speed, SpeedField, Width};
 pub use record::{Attribute, Layout, Record, TooShort};
-
-/// Every attribute that this crate declares, with its class and attribute ID.
-pub fn attributes() -> impl Iterator<Item = (mad::Class, u16, &'static Layout)> {
-    let of = |class, table: &'static [(u16, &'static Layout)]| {
-        table.iter().map(move |&(id, layout)| (class, id, layout))
-    };
-    of(mad::Class::Subnet, smp::ATTRIBUTES).chain(of(mad::Class::Performance, pma::ATTRIBUTES))
-}
+pub use value::Value;

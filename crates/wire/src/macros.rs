@@ -3,14 +3,20 @@
 /// Declares a record of `[size]` bytes, and with `= ID` an attribute.
 ///
 /// A row is `accessor: Type = offset:width "Name";`, in bits, offset 0 being the top bit of the
-/// first byte. `as Form` before the semicolon overrides how the type is shown.
+/// first byte. The type may be another record, or an array, whose width is then that of one
+/// element. Before the semicolon may stand:
+///
+/// - `as Form`, to show the type in another way;
+/// - `every BITS`, for an array with gaps between its elements;
+/// - `mask BITS`, where the SA's component mask does not simply count fields and gaps.
 macro_rules! record {
     (
         $(#[$meta:meta])*
         $record:ident[$size:literal] $(= $id:literal)? {
             $(
                 $(#[$field_meta:meta])*
-                $field:ident: $type:ty = $offset:literal : $width:literal $name:literal $(as $form:ident)?;
+                $field:ident: $type:ty = $offset:literal : $width:literal $name:literal
+                $(as $form:ident)? $(every $stride:literal)? $(mask $mask:literal)?;
             )*
         }
     ) => {
@@ -22,8 +28,9 @@ macro_rules! record {
             impl $record {
                 $(
                     #[doc = concat!("Where `", $name, "` lives: ", $width, " bits at bit ", $offset, ".")]
-                    pub const [<$field:upper>]: $crate::Field = $crate::Field::of::<$type>($name, $offset, $width)
-                        $(.shown_as($crate::Form::$form))?;
+                    pub const [<$field:upper>]: $crate::Field =
+                        $crate::Field::of::<$type>($name, stringify!($field), $offset, $width)
+                        $(.shown_as($crate::Form::$form))? $(.every($stride))? $(.masked_by($mask))?;
 
                     #[doc = concat!("`", $name, "`.")]
                     $(#[$field_meta])*
@@ -57,6 +64,19 @@ macro_rules! record {
         // Evaluates the layout, and so its checks, even if nothing uses the record.
         const _: &$crate::Layout = <$record as $crate::Record>::LAYOUT;
 
+        impl $crate::field::FieldType for $record {
+            const BITS: usize = $size * 8;
+            const FORM: $crate::Form = $crate::Form::Record(<Self as $crate::Record>::LAYOUT);
+
+            fn read(field: &$crate::Field, record: &[u8]) -> Self {
+                $crate::Record::decode(field.bytes(record)).unwrap_or_default()
+            }
+
+            fn write(self, field: &$crate::Field, record: &mut [u8]) {
+                field.set_bytes(record, &self.0);
+            }
+        }
+
         $(impl $crate::Attribute for $record {
             const ID: u16 = $id;
         })?
@@ -76,26 +96,30 @@ macro_rules! record {
         impl serde::Serialize for $record {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let values = <Self as $crate::Record>::LAYOUT.values(&self.0);
-                serializer.collect_map(values.map(|(field, value)| (field.name, value)))
+                serializer.collect_map(values.map(|value| (value.field().label(), value)))
             }
         }
     };
 }
 
-/// Lists the attributes of a class, and marks each as belonging to it.
+/// Lists the attributes of a class, each with the stock tools' short names for it, and marks them
+/// as belonging to the class.
 macro_rules! class_attributes {
-    ($marker:ident: $($attribute:ty),* $(,)?) => {
+    ($class:ident, $marker:ident: $($attribute:ident $($alias:literal)*,)*) => {
         $(impl $marker for $attribute {})*
 
-        pub(crate) const ATTRIBUTES: &[(u16, &$crate::Layout)] = &[
-            $((<$attribute as $crate::Attribute>::ID, <$attribute as $crate::Record>::LAYOUT)),*
-        ];
+        pub(crate) const ATTRIBUTES: &[$crate::Declared] = &[$($crate::Declared {
+            class: $crate::mad::Class::$class,
+            id: <$attribute as $crate::Attribute>::ID,
+            layout: <$attribute as $crate::Record>::LAYOUT,
+            aliases: &[$($alias),*],
+        }),*];
     };
 }
 
-/// Declares an enumerated field of up to eight bits. A row is `Variant = code "name",`.
+/// Declares an enumerated field. A row is `Variant = code "name",`.
 macro_rules! codes {
-    ($(#[$meta:meta])* $enum:ident { $($variant:ident = $code:literal $name:literal,)* }) => {
+    ($(#[$meta:meta])* $enum:ident($int:ty) { $($variant:ident = $code:literal $name:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
@@ -103,7 +127,7 @@ macro_rules! codes {
         pub enum $enum {
             $(#[doc = concat!("`", $name, "`, code ", $code, ".")] $variant,)*
             /// A code with no name here, shown as `unknown(N)`.
-            Unknown(u8),
+            Unknown($int),
         }
 
         impl $enum {
@@ -111,7 +135,7 @@ macro_rules! codes {
             pub const KNOWN: &[Self] = &[$(Self::$variant),*];
 
             /// The value that `code` stands for on the wire.
-            pub const fn from_code(code: u8) -> Self {
+            pub const fn from_code(code: $int) -> Self {
                 match code {
                     $($code => Self::$variant,)*
                     other => Self::Unknown(other),
@@ -119,7 +143,7 @@ macro_rules! codes {
             }
 
             /// The code on the wire.
-            pub const fn code(self) -> u8 {
+            pub const fn code(self) -> $int {
                 match self {
                     $(Self::$variant => $code,)*
                     Self::Unknown(code) => code,
@@ -128,11 +152,11 @@ macro_rules! codes {
         }
 
         impl $crate::field::Integer for $enum {
-            const BITS: usize = 8;
+            const BITS: usize = <$int>::BITS as usize;
             const FORM: $crate::Form = $crate::Form::Code(&[$(($code, $name)),*]);
 
             fn from_bits(bits: u64) -> Self {
-                Self::from_code(bits as u8)
+                Self::from_code(bits as $int)
             }
 
             fn into_bits(self) -> u64 {

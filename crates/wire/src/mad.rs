@@ -11,7 +11,7 @@ pub const DATA_OFFSET: usize = 64;
 
 codes! {
     /// A management class.
-    Class {
+    Class(u8) {
         Subnet = 0x01 "Subn",
         Administration = 0x03 "SubnAdm",
         Performance = 0x04 "Perf",
@@ -35,7 +35,7 @@ impl Class {
 
 codes! {
     /// What a MAD asks for, or answers.
-    Method {
+    Method(u8) {
         Get = 0x01 "Get",
         Set = 0x02 "Set",
         Send = 0x03 "Send",
@@ -67,7 +67,17 @@ impl Method {
 
 /// An agent's verdict on a request.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
 )]
 pub struct Status(pub u16);
 

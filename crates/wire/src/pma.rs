@@ -1,23 +1,57 @@
 //! Performance management: the attributes that hold a port's counters.
 
+mod congestion;
 mod counters;
+mod details;
+mod fec;
 mod samples;
 
+pub use congestion::*;
 pub use counters::{PortCounters, PortCountersExtended};
-pub use samples::PortSamplesControl;
+pub use details::*;
+pub use fec::{FecLayout, PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRs};
+pub use samples::{PortSamplesControl, PortSamplesResult};
 
-use crate::Field;
 use crate::mad::{Class, ClassPortInfo, DATA_OFFSET, MadHeader, Method};
+use crate::{Attribute, Field};
 
 /// An attribute that a performance management agent (PMA) answers.
 pub trait PmaAttribute: crate::Attribute {}
 
 class_attributes! {
-    PmaAttribute: ClassPortInfo, PortSamplesControl, PortCounters, PortCountersExtended,
+    Performance, PmaAttribute:
+    ClassPortInfo "cpi",
+    PortSamplesControl "smplctl",
+    PortSamplesResult,
+    PortCounters "pc",
+    PortRcvErrorDetails "rcverr",
+    PortXmitDiscardDetails "xmtdisc",
+    PortOpRcvCounters "oprcvcounters",
+    PortFlowCtlCounters "flowctlcounters",
+    PortVlOpPackets "vloppackets",
+    PortVlOpData "vlopdata",
+    PortVlXmitFlowCtlUpdateErrors "vlxmitflowctlerrors",
+    PortVlXmitWaitCounters "vlxmitcounters",
+    PortCountersExtended "extended" "pce",
+    PortExtendedSpeedsCounters "extended_speeds" "pesc",
+    PortExtendedSpeedsCountersRs,
+    SwPortVlCongestion "swportvlcong",
+    PortRcvConCtrl "rcvcc",
+    PortSlRcvFecn "slrcvfecn",
+    PortSlRcvBecn "slrcvbecn",
+    PortXmitConCtrl "xmitcc",
+    PortVlXmitTimeCong "vlxmittimecc",
+    PortXmitDataSl "xmtsl",
+    PortRcvDataSl "rcvsl",
 }
 
 /// The field that names the port, in the same place in every attribute that has one.
 pub const PORT_SELECT: Field = PortCounters::PORT_SELECT;
+
+/// Whether the attribute with this ID has a [`PORT_SELECT`].
+pub fn selects_a_port(attribute_id: u16) -> bool {
+    ![ClassPortInfo::ID, PortSamplesResult::ID].contains(&attribute_id)
+}
 
 /// The PortSelect that means every port, where the agent offers `AllPortSelect`.
 pub const ALL_PORTS: u8 = 255;

@@ -9,7 +9,7 @@ use crate::ParseError;
 
 codes! {
     /// How many lanes a link uses. The named values are ordered by lane count.
-    Width {
+    Width(u8) {
         X1 = 1 "1x",
         X2 = 16 "2x",
         X4 = 2 "4x",

@@ -2,7 +2,13 @@
 
 use std::fmt;
 
+use crate::mad::MAD_SIZE;
 use crate::{Field, Form, Value};
+
+/// A name without its letter case and punctuation.
+pub(crate) fn plain(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
 
 /// The table that describes a record.
 #[derive(Debug, PartialEq, Eq)]
@@ -19,43 +25,105 @@ pub struct Layout {
 impl Layout {
     /// Runs at compile time, so a table with overlapping or overrunning fields does not build.
     pub(crate) const fn new(name: &'static str, size: usize, fields: &'static [Field]) -> Self {
-        let mut i = 0;
-        while i < fields.len() {
-            let (start, end) = (fields[i].offset, fields[i].offset + fields[i].width);
-            assert!(end <= size * 8, "a field overruns its record");
-            let mut j = 0;
-            while j < i {
-                let other = &fields[j];
-                assert!(
-                    end <= other.offset || other.offset + other.width <= start,
-                    "fields overlap"
-                );
-                j += 1;
+        assert!(size <= MAD_SIZE, "a record is larger than a MAD");
+        let mut taken = [false; MAD_SIZE * 8];
+        let mut row = 0;
+        while row < fields.len() {
+            let mut nth = 0;
+            while nth < fields[row].count * fields[row].width {
+                let bit =
+                    fields[row].element(nth / fields[row].width).offset + nth % fields[row].width;
+                assert!(bit < size * 8, "a field overruns its record");
+                assert!(!taken[bit], "fields overlap");
+                taken[bit] = true;
+                nth += 1;
             }
-            i += 1;
+            row += 1;
         }
         Self { name, size, fields }
     }
 
-    /// Each field with its value in `record`.
-    pub fn values<'a>(
-        &self,
-        record: &'a [u8],
-    ) -> impl Iterator<Item = (&'static Field, Value<'a>)> + use<'a> {
-        self.fields.iter().map(|field| (field, field.value(record)))
+    /// The single values in the record: its fields, with arrays and inner records spread out.
+    ///
+    /// Each has its bit in the SA's component mask, which counts fields and reserved gaps alike.
+    /// Fields that were later cut from a gap, and so stand last in their table, have none.
+    pub fn elements(&self) -> Vec<Field> {
+        let mut elements = Vec::new();
+        self.spread(0, 0, &mut elements);
+        let (mut end, mut next) = (0, 1_u64);
+        for element in &mut elements {
+            if element.offset >= end {
+                if element.component == 0 {
+                    element.component = next << u8::from(element.offset > end);
+                }
+                next = element
+                    .component
+                    .checked_ilog2()
+                    .and_then(|top| 1_u64.checked_shl(top + 1))
+                    .unwrap_or(0);
+                end = element.offset + element.width;
+            }
+        }
+        elements
+    }
+
+    fn spread(&self, base: usize, mut first_component: u64, elements: &mut Vec<Field>) {
+        for field in self.fields {
+            let mut field = *field;
+            field.offset += base;
+            field.component |= std::mem::take(&mut first_component);
+            match field.form {
+                Form::Record(inner) => inner.spread(field.offset, field.component, elements),
+                _ => elements.extend((0..field.count).map(|index| {
+                    field.element(index).masked_by(if index == 0 { field.component } else { 0 })
+                })),
+            }
+        }
+    }
+
+    /// The element called `name` in dumps or in code, in any letter case and with any underscores.
+    pub fn element(&self, name: &str) -> Option<Field> {
+        let (wanted, elements) = (plain(name), self.elements());
+        let in_code =
+            |field: &&Field| plain(&field.label().replace(field.name, field.accessor)) == wanted;
+        elements
+            .iter()
+            .find(|field| plain(&field.label()) == wanted)
+            .or_else(|| elements.iter().find(in_code))
+            .copied()
+    }
+
+    /// Each element's value in `record`.
+    pub fn values<'a>(&self, record: &'a [u8]) -> impl Iterator<Item = Value<'a>> + use<'a> {
+        self.elements().into_iter().map(|field| field.value(record))
+    }
+
+    /// The record at the start of `bytes`.
+    pub fn cut<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8], TooShort> {
+        bytes.get(..self.size).ok_or(TooShort {
+            name: self.name,
+            size: self.size,
+            found: bytes.len(),
+        })
     }
 
     /// Zeroes every key in `record`.
     pub fn blank_keys(&self, record: &mut [u8]) {
-        for field in self.fields.iter().filter(|field| field.form == Form::Secret) {
-            record.get_mut(field.span()).unwrap_or_default().fill(0);
+        for field in self.fields {
+            match field.form {
+                Form::Secret => field.set_bytes(record, &[]),
+                Form::Record(inner) => {
+                    inner.blank_keys(record.get_mut(field.offset / 8..).unwrap_or_default())
+                }
+                _ => {}
+            }
         }
     }
 
     pub(crate) fn debug(&self, record: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct(self.name);
-        for (field, value) in self.values(record) {
-            out.field(field.name, &value);
+        for value in self.values(record) {
+            out.field(&value.field().label(), &value);
         }
         out.finish()
     }
@@ -74,8 +142,7 @@ pub trait Record: Clone + Default {
 
     /// Reads a record from the start of `bytes`.
     fn decode(bytes: &[u8]) -> Result<Self, TooShort> {
-        let Layout { name, size, .. } = *Self::LAYOUT;
-        let bytes = bytes.get(..size).ok_or(TooShort { name, size, found: bytes.len() })?;
+        let bytes = Self::LAYOUT.cut(bytes)?;
         let mut record = Self::default();
         record.as_bytes_mut().copy_from_slice(bytes);
         Ok(record)
@@ -108,7 +175,7 @@ pub struct TooShort {
 mod tests {
     use super::*;
 
-    const FIELDS: &[Field] = &[Field::of::<u8>("A", 0, 8), Field::of::<u8>("B", 7, 2)];
+    const FIELDS: &[Field] = &[Field::of::<u8>("A", "", 0, 8), Field::of::<u8>("B", "", 7, 2)];
 
     #[test]
     #[should_panic = "fields overlap"]

@@ -1,5 +1,6 @@
 //! Subnet management packets (SMPs) and their attributes.
 
+mod fec;
 mod header;
 mod manager;
 mod mellanox;
@@ -7,6 +8,7 @@ mod node;
 mod port;
 mod tables;
 
+pub use fec::{FecMode, FecModes, PortInfoExtended};
 pub use header::{Destination, DirectedHeader, SmpHeader, request};
 pub use manager::{SmInfo, SmState};
 pub use mellanox::MlnxExtPortInfo;
@@ -14,12 +16,27 @@ pub use node::{NodeDescription, NodeInfo, NodeKind, SwitchInfo};
 pub use port::{
     Mtu, PhysicalState, PortCapabilities, PortCapabilities2, PortInfo, PortState, SpeedCapabilities,
 };
-pub use tables::LinearForwardingTable;
+pub use tables::{
+    GuidInfo, LinearForwardingTable, MulticastForwardingTable, PKeyTable, SlToVlTable,
+    VlArbitrationTable,
+};
 
 /// An attribute that a subnet management agent answers.
 pub trait SmpAttribute: crate::Attribute {}
 
 class_attributes! {
-    SmpAttribute: NodeDescription, NodeInfo, SwitchInfo, PortInfo, LinearForwardingTable, SmInfo,
-    MlnxExtPortInfo,
+    Subnet, SmpAttribute:
+    NodeDescription "NodeDesc" "nd",
+    NodeInfo "ni",
+    SwitchInfo "si",
+    GuidInfo "gi",
+    PortInfo "pi",
+    PKeyTable "pkeys",
+    SlToVlTable "SL2VLTable" "sl2vl",
+    VlArbitrationTable "VLArbitration" "vlarb",
+    LinearForwardingTable "lft",
+    MulticastForwardingTable "mft",
+    SmInfo,
+    PortInfoExtended "pie",
+    MlnxExtPortInfo "mepi",
 }

@@ -61,6 +61,7 @@ impl Check {
                 peers: true,
                 link_states: true,
                 counters: true,
+                fec: true,
                 interval,
                 since,
                 ..Wants::default()
@@ -71,6 +72,7 @@ impl Check {
         check.since = session.past.as_ref().or(session.plan.as_ref());
         (check.scope, check.policy) = (session.scope.clone(), policy.unwrap_or_default());
         (check.expected_rate, check.today) = (self.expect_rate, Some(SystemTime::now()));
+        check.missing_hosts = session.missing_hosts.clone();
         let report = check.run();
 
         report.remarks.iter().for_each(warn);

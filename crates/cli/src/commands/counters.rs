@@ -43,7 +43,15 @@ impl Counters {
             (self.target.as_ref(), self.time.interval, self.time.since.as_deref());
         let mut session = Session::read(
             &self.fabric,
-            &Wants { target, counters: true, interval, since, ..Wants::default() },
+            &Wants {
+                target,
+                counters: true,
+                fec: self.reset,
+                link_states: self.reset,
+                interval,
+                since,
+                ..Wants::default()
+            },
         )?;
         session.warn_if_partial();
         let snapshot = &session.snapshot;

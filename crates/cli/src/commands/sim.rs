@@ -1,21 +1,49 @@
 //! `ibscope sim`.
 
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::{self, Command};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use ibscope_fabric::Scope;
 use ibscope_fabric::file::write_topology;
-use ibscope_sim::FatTree;
+use ibscope_sim::{FatTree, Server};
 use ibscope_wire::Rate;
 
 use crate::files;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, tell};
+use crate::session::simulated;
 
-/// Make simulated fabrics
+/// Make simulated fabrics, and offer them to other programs
 #[derive(Subcommand)]
 pub(super) enum Sim {
     Generate(Generate),
+    Serve(Serve),
+}
+
+/// Answer programs that run under ibsim-run, as ibsim does
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ibscope sim serve demo -- ibsim-run ibnetdiscover
+  ibscope sim serve cluster.toml --no-sm &      then: ibsim-run opensm")]
+pub(super) struct Serve {
+    /// 'demo', a scenario or a topology file
+    scenario: PathBuf,
+
+    /// Leave the fabric unconfigured, for a real subnet manager
+    #[arg(long)]
+    no_sm: bool,
+
+    /// The name that clients find the server by [default: $IBSIM_SOCKNAME or 'sim'; with a command, a new one]
+    #[arg(long, value_name = "NAME")]
+    socket: Option<String>,
+
+    /// Serve only while this runs, and exit with its status
+    #[arg(last = true)]
+    command: Vec<OsString>,
 }
 
 /// Write a three-level fat tree as a topology file, for --sim or ibsim
@@ -49,6 +77,7 @@ pub(super) struct Generate {
 impl Sim {
     pub(super) fn run(self) -> Result<Outcome> {
         match self {
+            Self::Serve(serve) => serve.run(),
             Self::Generate(Generate { radix, pods, rate, host_prefix, output }) => {
                 let tree = FatTree::new(radix, pods)?
                     .with_rate(rate)
@@ -58,5 +87,38 @@ impl Sim {
                 Ok(Outcome::Fine)
             }
         }
+    }
+}
+
+const SOCKET_VARIABLE: &str = "IBSIM_SOCKNAME";
+
+impl Serve {
+    fn run(self) -> Result<Outcome> {
+        let mut fabric = simulated(&self.scenario)?;
+        if self.no_sm {
+            fabric.unconfigure();
+        }
+        let name = self.socket.unwrap_or_else(|| match self.command.is_empty() {
+            true => std::env::var(SOCKET_VARIABLE).unwrap_or_else(|_| "sim".into()),
+            false => format!("ibscope{}", process::id()),
+        });
+        let mut server =
+            Server::bind(fabric, &name).with_context(|| format!("cannot listen as {name:?}"))?;
+        let Some((program, arguments)) = self.command.split_first() else {
+            tell(format_args!(
+                "The simulator is ready: {SOCKET_VARIABLE}={} ibsim-run COMMAND",
+                name.escape_debug()
+            ));
+            return Ok(server.run(|| Ok(None))?);
+        };
+        let mut child = Command::new(program)
+            .args(arguments)
+            .env(SOCKET_VARIABLE, &name)
+            .spawn()
+            .with_context(|| format!("cannot run {program:?}"))?;
+        let status = server.run(|| child.try_wait())?;
+        Ok(Outcome::Status(
+            status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
+        ))
     }
 }

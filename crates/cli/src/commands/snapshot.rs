@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use ibscope_fabric::Baseline;
 use ibscope_fabric::file::{write_snapshot, write_snapshot_gzip};
 
 use crate::options::{self, FabricOptions};
-use crate::outcome::{Outcome, tell};
+use crate::outcome::{Outcome, tell, warn};
 use crate::session::{Connection, Session, Wants};
 use crate::{files, render};
 
@@ -37,6 +38,7 @@ impl Snapshot {
         let wants = Wants {
             link_states: true,
             counters: true,
+            fec: true,
             ticks: true,
             interval: self.interval,
             ..Wants::default()
@@ -53,6 +55,13 @@ impl Snapshot {
         })?;
 
         session.warn_if_partial();
+        let lost = Baseline::new(&session.snapshot, session.plan.as_ref()).lost_links().count();
+        if lost > 0 {
+            warn(format_args!(
+                "{} of the topology file are down and not saved; check --from with --since that file reports them",
+                render::count(lost, "link")
+            ));
+        }
         tell(format_args!(
             "Saved {} to {}.",
             render::summary(session.snapshot.summary()),

@@ -10,8 +10,8 @@ use ibscope_health::{Code, Finding, Report, Severity, Silenced};
 use ibscope_wire::Counter;
 use serde::Serialize;
 
-use super::count;
 use super::style::{ERROR, GOOD, NOTICE, STRONG, WARNING};
+use super::{count, fec};
 use crate::session::Session;
 
 /// Of each code and severity, this many findings are shown in full…
@@ -19,6 +19,7 @@ const IN_FULL: usize = 5;
 /// …and this many more by their ports alone.
 const IN_BRIEF: usize = 25;
 const PORTS_SHOWN: usize = 4;
+const EVIDENCE_SHOWN: usize = 12;
 
 /// How much of the fabric the counters cover.
 #[derive(Serialize)]
@@ -27,6 +28,8 @@ struct Coverage {
     ports_read: usize,
     /// Those that have an earlier reading to compare with.
     ports_compared: usize,
+    #[serde(flatten)]
+    fec: fec::Coverage,
     #[serde(skip)]
     longest_span: Duration,
 }
@@ -45,6 +48,7 @@ impl Coverage {
             ports: ports.len(),
             ports_read: ports.iter().filter(|&&port| snapshot[port].counters.is_some()).count(),
             ports_compared: spans.len(),
+            fec: fec::Coverage::of(session),
             longest_span: spans.into_iter().max().unwrap_or_default(),
         }
     }
@@ -74,7 +78,8 @@ pub(crate) fn text(session: &Session, report: &Report, all: bool) -> Result<()> 
             super::summary(session.snapshot.summary_of(&session.scope)),
             session.source
         )?;
-        writeln!(out, "{}", Coverage::of(session).in_words())?;
+        let coverage = Coverage::of(session);
+        writeln!(out, "{}\n{}", coverage.in_words(), coverage.fec)?;
         for group in report.findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
             let (full, rest) =
                 group.split_at(if all { group.len() } else { group.len().min(IN_FULL) });
@@ -108,7 +113,8 @@ fn style(severity: Severity) -> Style {
 
 fn place(finding: &Finding) -> String {
     let names: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
-    let lists_ports = finding.severity == Severity::Notice
+    let lists_ports = (finding.severity == Severity::Notice
+        && !matches!(finding.code, Code::LaneDegraded | Code::Congestion))
         || matches!(
             finding.code,
             Code::DuplicateLid | Code::MultipleMasters | Code::NoSubnetManager
@@ -127,7 +133,15 @@ fn in_full(out: &mut dyn Write, finding: &Finding, all: bool) -> io::Result<()> 
         "\n{style}{severity} {code}{style:#}  {STRONG}{}{STRONG:#}\n  {message}",
         place(finding)
     )?;
-    finding.evidence.iter().try_for_each(|line| writeln!(out, "    {line}"))?;
+    let (shown, folded) = finding.evidence.split_at(finding.evidence.len().min(if all {
+        usize::MAX
+    } else {
+        EVIDENCE_SHOWN
+    }));
+    shown.iter().try_for_each(|line| writeln!(out, "    {line}"))?;
+    if !folded.is_empty() {
+        writeln!(out, "    and {} more", folded.len())?;
+    }
     if all && finding.ports.len() > PORTS_SHOWN {
         finding.ports.iter().try_for_each(|port| writeln!(out, "    at {port}"))?;
     }

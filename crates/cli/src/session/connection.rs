@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use ibscope_fabric::file::FileError;
-use ibscope_fabric::local::Wanted;
+use ibscope_fabric::local::{Need, Wanted};
 use ibscope_fabric::{Client, Engine, Snapshot, Transport, survey};
 use ibscope_host::Sysfs;
 use ibscope_sim::{Fabric, Simulator};
+use ibscope_wire::Lid;
 
 use crate::files;
 use crate::options::AccessOptions;
@@ -20,11 +21,13 @@ pub(crate) struct Connection {
     verbose: bool,
     /// Which fabric this is, as in "from mlx5_0 port 1".
     pub(crate) source: String,
+    /// The subnet manager's LID and service level, as the kernel knows them.
+    pub(crate) manager: Option<(Lid, u8)>,
 }
 
 impl Connection {
-    pub(crate) fn open(options: &AccessOptions, smps_optional: bool) -> Result<Self> {
-        let m_key = options.m_key()?;
+    pub(crate) fn open(options: &AccessOptions, need: Need) -> Result<Self> {
+        let (m_key, mut manager) = (options.m_key()?, None);
         let (transport, source): (Box<dyn Transport>, _) = match &options.sim {
             Some(path) => (
                 Box::new(Simulator::new(simulated(path)?)),
@@ -32,8 +35,8 @@ impl Connection {
             ),
             None => {
                 let mut wanted = Wanted::default();
-                (wanted.device, wanted.port, wanted.smps_optional) =
-                    (options.device.clone(), options.port, smps_optional);
+                (wanted.device, wanted.port, wanted.need) =
+                    (options.device.clone(), options.port, need);
                 let umad = ibscope_host::connect(
                     &options.sysfs.clone().map(Sysfs::at).unwrap_or_default(),
                     &wanted,
@@ -44,6 +47,7 @@ impl Connection {
                     ))
                 })?;
                 let source = format!("from {}", umad.port());
+                manager = umad.port().manager;
                 (Box::new(umad), source)
             }
         };
@@ -53,7 +57,7 @@ impl Connection {
             .with_m_key(m_key)
             .with_pkey_index(options.pkey_index)
             .with_observer(move |stats| observer.observe(stats));
-        Ok(Self { engine, progress, verbose: options.verbose, source })
+        Ok(Self { engine, progress, verbose: options.verbose, source, manager })
     }
 
     /// Runs `job`, showing `step` while it takes long.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use ibscope_wire::mad::{DATA_OFFSET, MadHeader, Method};
 use ibscope_wire::pma::{self, PmaAttribute};
 use ibscope_wire::smp::{self, Destination, SmpAttribute};
-use ibscope_wire::{Key, Lid, Record};
+use ibscope_wire::{Key, Layout, Lid, Record};
 
 use super::request::{Request, Waiter};
 use super::scheduler::{Scheduler, Timer};
@@ -28,6 +28,19 @@ pub struct Reply {
 
 /// Asks the fabric. Await many questions at once: the engine queues what its limits hold back.
 /// A question that is dropped before its turn is never sent.
+///
+/// ```
+/// use ibscope_fabric::{Client, Error};
+/// use ibscope_wire::pma::PortCounters;
+/// use ibscope_wire::smp::{Destination, PortInfo};
+///
+/// /// The symbol errors of the adapter at the end of a directed route.
+/// async fn symbol_errors(client: &Client, at: &Destination) -> Result<u16, Error> {
+///     let port: PortInfo = client.smp_get(at, 0).await?;
+///     let counters: PortCounters = client.pma_get(port.lid(), port.local_port()).await?;
+///     Ok(counters.symbol_errors())
+/// }
+/// ```
 pub struct Client {
     pub(super) scheduler: RefCell<Scheduler>,
     pub(super) m_key: Key,
@@ -40,67 +53,87 @@ impl Client {
         self.scheduler.borrow().now
     }
 
+    pub(crate) fn recovered(&self) -> u64 {
+        self.scheduler.borrow().stats.recovered
+    }
+
     /// Reads a subnet management attribute.
     pub async fn smp_get<A: SmpAttribute>(
         &self,
         to: &Destination,
         modifier: u32,
     ) -> Result<A, Error> {
-        let mad = smp::request(to, Method::Get, A::ID, modifier, self.m_key, &[]);
-        let outcome = self.exchange_record(Address::smi(to.lid()), mad).await;
-        outcome.map_err(|cause| Error {
-            method: Method::Get,
-            attribute: A::LAYOUT.name,
-            destination: to.to_string(),
-            cause,
-        })
+        self.smp_bytes(to, A::ID, A::LAYOUT, modifier).await.map(whole)
     }
 
     /// Reads a performance attribute of `port`, from the agent at `lid`.
     pub async fn pma_get<A: PmaAttribute>(&self, lid: Lid, port: u8) -> Result<A, Error> {
-        let mut selection = [0; 2];
-        pma::PORT_SELECT.set(&mut selection, port.into());
-        self.pma(Method::Get, lid, &selection).await
+        self.pma_bytes(lid, A::ID, A::LAYOUT, port).await.map(whole)
     }
 
     /// Writes a performance attribute. For counters, that clears those selected.
     pub async fn pma_set<A: PmaAttribute>(&self, lid: Lid, attribute: &A) -> Result<A, Error> {
-        self.pma(Method::Set, lid, attribute.as_bytes()).await
+        let mad = pma::request(Method::Set, A::ID, attribute.as_bytes());
+        self.attribute(&Destination::Lid(lid), Address::gsi(lid), Method::Set, mad, A::LAYOUT)
+            .await
+            .map(whole)
     }
 
-    async fn pma<A: PmaAttribute>(
+    pub(crate) async fn smp_bytes(
         &self,
-        method: Method,
-        lid: Lid,
-        data: &[u8],
-    ) -> Result<A, Error> {
-        let outcome =
-            self.exchange_record(Address::gsi(lid), pma::request(method, A::ID, data)).await;
-        outcome.map_err(|cause| Error {
-            method,
-            attribute: A::LAYOUT.name,
-            destination: format!("LID {lid}"),
-            cause,
-        })
+        to: &Destination,
+        id: u16,
+        layout: &Layout,
+        modifier: u32,
+    ) -> Result<Vec<u8>, Error> {
+        let mad = smp::request(to, Method::Get, id, modifier, self.m_key, &[]);
+        self.attribute(to, Address::smi(to.lid()), Method::Get, mad, layout).await
     }
 
-    async fn exchange_record<A: Record>(&self, to: Address, mad: Vec<u8>) -> Result<A, Cause> {
-        let reply = self.request(to, mad, DATA_OFFSET + A::LAYOUT.size, None).await?;
-        A::decode(&reply.mad[DATA_OFFSET..]).map_err(|_| Cause::Malformed)
+    pub(crate) async fn pma_bytes(
+        &self,
+        lid: Lid,
+        id: u16,
+        layout: &Layout,
+        port: u8,
+    ) -> Result<Vec<u8>, Error> {
+        let mut selection = [0; 2];
+        pma::PORT_SELECT.set(&mut selection, if pma::selects_a_port(id) { port.into() } else { 0 });
+        let mad = pma::request(Method::Get, id, &selection);
+        self.attribute(&Destination::Lid(lid), Address::gsi(lid), Method::Get, mad, layout).await
+    }
+
+    /// The attribute in the reply to `mad`: exactly as many bytes as `layout` has.
+    async fn attribute(
+        &self,
+        to: &Destination,
+        address: Address,
+        method: Method,
+        mad: Vec<u8>,
+        layout: &Layout,
+    ) -> Result<Vec<u8>, Error> {
+        let end = DATA_OFFSET + layout.size;
+        let mut reply = self.request(address, mad, end).await.map_err(|cause| Error {
+            method,
+            attribute: layout.name,
+            destination: to.to_string(),
+            cause,
+        })?;
+        reply.mad.truncate(end);
+        reply.mad.drain(..DATA_OFFSET);
+        Ok(reply.mad)
     }
 
     /// Sends a request of any class, and returns its reply if the status is good.
     pub async fn exchange(&self, to: Address, mad: Vec<u8>) -> Result<Reply, Cause> {
-        self.request(to, mad, MadHeader::LAYOUT.size, None).await
+        self.request(to, mad, MadHeader::LAYOUT.size).await
     }
 
-    /// `timeout` can only lengthen the engine's own.
-    pub(crate) async fn request(
+    async fn request(
         &self,
         mut address: Address,
         mad: Vec<u8>,
         min_reply: usize,
-        timeout: Option<Duration>,
     ) -> Result<Reply, Cause> {
         let header =
             MadHeader::decode(&mad).map_err(|_| Cause::NotSent(io::ErrorKind::InvalidInput))?;
@@ -111,7 +144,6 @@ impl Client {
             header,
             mad,
             min_reply,
-            timeout,
             agent: 0,
             failed_tries: 0,
             redirects: 0,
@@ -164,6 +196,11 @@ impl Client {
             scheduler.responses.push_back((to, mad));
         }
     }
+}
+
+/// The record in `bytes`, whose length the engine has checked.
+fn whole<R: Record>(bytes: Vec<u8>) -> R {
+    R::decode(&bytes).unwrap_or_default()
 }
 
 struct OnDrop<F: FnOnce()>(Option<F>);

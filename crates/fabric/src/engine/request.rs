@@ -1,11 +1,11 @@
 //! One request, and the judging of what comes back for it.
 
 use std::task::Waker;
-use std::time::Duration;
 
 use ibscope_wire::mad::{Class, ClassPortInfo, DATA_OFFSET, MadHeader, Method, Status};
-use ibscope_wire::pma::PORT_SELECT;
-use ibscope_wire::{Attribute, Gid, Record};
+use ibscope_wire::pma::{PORT_SELECT, selects_a_port};
+use ibscope_wire::sa::SA_DATA_OFFSET;
+use ibscope_wire::{Gid, Record};
 
 use super::{Cause, Reply};
 use crate::{Address, GlobalRoute};
@@ -15,7 +15,7 @@ pub(super) struct Request {
     pub(super) header: MadHeader,
     pub(super) mad: Vec<u8>,
     pub(super) min_reply: usize,
-    pub(super) timeout: Option<Duration>,
+
     pub(super) agent: usize,
     pub(super) failed_tries: u32,
     pub(super) redirects: u8,
@@ -79,7 +79,7 @@ impl Request {
         match header.class() {
             class if class.is_smp() => header.modifier() != self.header.modifier(),
             // Some agents leave PortSelect zero in the reply.
-            Class::Performance if header.attribute_id() != ClassPortInfo::ID => {
+            Class::Performance if selects_a_port(header.attribute_id()) => {
                 ![0, port(&self.mad)].contains(&port(reply))
             }
             _ => false,
@@ -87,7 +87,8 @@ impl Request {
     }
 
     fn redirect(&self, reply: &[u8]) -> Option<Address> {
-        let offset = if self.header.class() == Class::Administration { 56 } else { DATA_OFFSET };
+        let offset =
+            if self.header.class() == Class::Administration { SA_DATA_OFFSET } else { DATA_OFFSET };
         let info = ClassPortInfo::decode(reply.get(offset..)?).ok()?;
         let global = (info.redirect_gid() != Gid::default()).then(|| GlobalRoute {
             traffic_class: info.redirect_traffic_class(),

@@ -178,7 +178,7 @@ impl Scheduler {
         // Each try has an ID of its own: the kernel refuses one that is still pending.
         self.last_transaction = self.last_transaction.wrapping_add(1);
         MadHeader::TRANSACTION_ID.set(&mut request.mad, self.last_transaction.into());
-        let timeout = self.limits.timeout.max(request.timeout.unwrap_or_default());
+        let timeout = self.limits.timeout;
         if let Err(error) = transport.send(to, &request.mad, timeout) {
             return refusal(error).map(Err);
         }
@@ -230,7 +230,10 @@ impl Scheduler {
         let agent = &mut self.agents[request.agent];
         agent.note_answer(request.header.attribute_id());
         match request.judge(header, &reply.mad) {
-            Verdict::Answered => self.finish(id, Ok(reply)),
+            Verdict::Answered => {
+                self.stats.recovered += u64::from(request.failed_tries > 0);
+                self.finish(id, Ok(reply));
+            }
             Verdict::Refused(status) => self.finish(id, Err(Cause::Refused(status))),
             Verdict::Busy => self.retry(id, Cause::Busy),
             Verdict::Malformed => {

@@ -9,7 +9,7 @@ use super::FileError;
 /// Parses a node-name map, for [`Snapshot::rename`](crate::Snapshot::rename).
 pub fn parse_name_map(text: &str) -> Result<HashMap<Guid, String>, FileError> {
     let mut names = HashMap::new();
-    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
@@ -20,9 +20,17 @@ pub fn parse_name_map(text: &str) -> Result<HashMap<Guid, String>, FileError> {
             wrong("expected a GUID and a name, as in 0x0002c90300a1b2c0 \"leaf07\"")
         })?;
         let name = match rest.trim_start().strip_prefix('"') {
-            Some(quoted) => {
-                quoted.split_once('"').ok_or_else(|| wrong("the name's quote is not closed"))?.0
-            }
+            Some(quoted) => match quoted
+                .split_once('"')
+                .ok_or_else(|| wrong("the name's quote is not closed"))?
+            {
+                (name, after) if after.is_empty() || after.trim_start().starts_with('#') => name,
+                _ => {
+                    return Err(wrong(
+                        "there is more after the name; each entry needs a line of its own",
+                    ));
+                }
+            },
             None => rest.split('#').next().unwrap_or_default().trim(),
         };
         if name.is_empty() {
@@ -49,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_wrong_line_is_named() {
-        for text in ["0x1 a\nface b", "0x1 a\n0x2", "0x1 a\n0x2 \"b"] {
+        for text in ["0x1 a\nface b", "0x1 a\r0x2", "\n0x1 \"a\" 0x2 \"b\"", "0x1 a\n0x2 \"b"] {
             assert_eq!(parse_name_map(text).unwrap_err().line, Some(2), "{text}");
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::FileError;
 use crate::snapshot::MAX_NODES;
-use crate::{Manager, Node, PortId, Snapshot};
+use crate::{Manager, Node, PortId, Scope, Snapshot};
 
 const FORMAT: &str = "ibscope-snapshot";
 const VERSION: u32 = 1;
@@ -23,6 +23,8 @@ struct Document {
     taken: Option<SystemTime>,
     origin: Option<PortId>,
     managers: Option<Vec<Manager>>,
+    #[serde(default)]
+    scope: Scope,
     nodes: Vec<Node>,
 }
 
@@ -43,6 +45,7 @@ pub fn write_snapshot(snapshot: &Snapshot, mut out: impl Write) -> io::Result<()
         taken,
         origin,
         managers,
+        scope: snapshot.scope.clone(),
         nodes: Vec::new(),
     };
     // The nodes go between the brackets of the empty list, a line each, so that files diff well
@@ -91,8 +94,8 @@ pub(super) fn parse(text: &str, start: usize) -> Result<Snapshot, FileError> {
             })
     })?;
     check_label(Some(&document.format), Some(document.version))?;
-    let Document { taken, origin, managers, nodes, .. } = document;
-    let mut snapshot = Snapshot { taken, origin, managers, nodes };
+    let Document { taken, origin, managers, scope, nodes, .. } = document;
+    let mut snapshot = Snapshot { taken, origin, managers, scope, nodes };
     check_references(&snapshot).map_err(|(guid, why)| {
         match guid.and_then(|guid| json.find(&guid.to_string())) {
             Some(offset) => FileError::at_offset(text, start + offset, why),
@@ -140,11 +143,16 @@ fn check_references(snapshot: &Snapshot) -> Result<(), (Option<ibscope_wire::Gui
             ));
         }
     }
-    let mut named =
-        snapshot.managers.iter().flatten().map(|manager| manager.port).chain(snapshot.origin);
+    let mut named = snapshot
+        .managers
+        .iter()
+        .flatten()
+        .map(|manager| manager.port)
+        .chain(snapshot.origin)
+        .chain(snapshot.scope.ports(snapshot));
     match named.find(|port| port.node.index() >= snapshot.nodes.len()) {
         Some(_) => {
-            Err((None, "its origin or a subnet manager is on a node that it does not have".into()))
+            Err((None, "its origin, scope or managers name a node that it does not have".into()))
         }
         None => Ok(()),
     }

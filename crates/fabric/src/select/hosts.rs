@@ -87,19 +87,17 @@ impl HostList {
     /// The hosts' links and their switches' links to other switches, with both ends of each; and
     /// the names that no adapter has, now or in `past`.
     ///
-    /// Ports of those switches that face a silent node are included, since it may be one of the
-    /// hosts. So are ports that had such a link in `past`.
+    /// Ports that had such a link in `past` are included. So are those that face a silent node, if
+    /// they are on those switches or a name is missing, since it may be one of the hosts.
     pub fn scope(&self, snapshot: &Snapshot, past: Option<&Snapshot>) -> (Scope, Vec<&str>) {
         let mut missing: HashSet<String> = self.0.iter().map(|name| name.to_lowercase()).collect();
         let wanted = missing.clone();
         let mut ports_in = |snapshot: &Snapshot| {
             let mut is_wanted = |node: &Node| {
-                let host = node.host().unwrap_or_default().to_lowercase();
-                let forms = [host.as_str(), host.split('.').next().unwrap_or_default()];
-                forms
-                    .into_iter()
-                    .filter(|form| wanted.contains(*form))
-                    .map(|form| missing.remove(form))
+                node.host_names()
+                    .map(str::to_lowercase)
+                    .filter(|name| wanted.contains(name))
+                    .map(|name| missing.remove(&name))
                     .count()
                     > 0
             };
@@ -116,6 +114,11 @@ impl HostList {
                     baseline.nodes_now(then.node).iter().map(|node| node.port(then.number)),
                 );
             }
+        }
+        if !missing.is_empty() {
+            ports.extend(
+                snapshot.ports().filter(|(_, port)| port.peer_unread.is_some()).map(|(id, _)| id),
+            );
         }
         let missing = self.0.iter().filter(|name| missing.remove(&name.to_lowercase()));
         (Scope(Some(ports)), missing.map(String::as_str).collect())

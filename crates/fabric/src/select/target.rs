@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use ibscope_wire::smp::Destination;
 use ibscope_wire::{Guid, Lid, Route};
 use serde_with::DeserializeFromStr;
 
@@ -106,6 +107,20 @@ impl fmt::Display for Target {
 }
 
 impl Target {
+    /// Where it is, if its form alone says so: a LID or a route.
+    pub fn destination(&self) -> Option<Destination> {
+        match &self.node {
+            Form::Lid(lid) => Some(Destination::Lid(*lid)),
+            Form::Route(route) => Some(Destination::Route(route.clone())),
+            _ => None,
+        }
+    }
+
+    /// The port after the colon.
+    pub fn port(&self) -> Option<u8> {
+        self.port
+    }
+
     /// The one node that the target fits. If it fits several, the error lists them.
     pub fn resolve(&self, snapshot: &Snapshot) -> Result<Selection, SelectError> {
         match self.matches(snapshot)[..] {

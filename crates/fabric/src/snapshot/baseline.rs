@@ -1,10 +1,12 @@
 //! A snapshot seen against its past: its own first reading, or an older snapshot.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
+use ibscope_wire::smp::FecMode;
 use ibscope_wire::{Counter, Guid};
 
-use super::{Change, Link, Node, NodeId, PortId, Sample, Snapshot};
+use super::{Change, ChangeKind, Link, NoRate, Node, NodeId, PortId, Quality, Sample, Snapshot};
 
 /// Finds one snapshot's nodes by the GUIDs that another knows them by.
 struct GuidIndex(HashMap<Guid, Vec<NodeId>>);
@@ -110,6 +112,67 @@ impl<'a> Baseline<'a> {
         let bits = change.at_least_per_second()? * node.bytes_per_tick(rate.width.lanes()?) * 8.0;
         let exact = change.per_second().is_some() && (node.tick.is_some() || change.amount == 0);
         Some(((bits / rate.data_rate()?).min(1.0), exact))
+    }
+
+    /// The errors in what `port` received, over the shortest span known.
+    pub fn quality(&self, port: PortId) -> Result<Quality, NoRate> {
+        let now = &self.now[port];
+        let then = self.past().zip(self.port_then(port)).map(|(past, then)| &past[then]);
+        let earlier = now.earlier_fec.as_deref().or_else(|| then?.fec.as_deref());
+        let Some(latest) = now.fec.as_deref() else {
+            return Err(match (now.fec_unread, now.fec_mode(), earlier) {
+                _ if earlier.is_some() && self.went_down(port) => NoRate::LinkDown,
+                (Some(why), ..) => NoRate::Unread(why),
+                (None, Some(mode), Some(earlier)) if mode != earlier.mode => NoRate::ModeChanged,
+                (None, Some(FecMode::Unknown(_)), _) => NoRate::UnknownMode,
+                _ => NoRate::NotOffered,
+            });
+        };
+        let earlier = earlier.ok_or(NoRate::NoInterval)?;
+        if self.went_down(port) {
+            return Err(NoRate::LinkDown);
+        }
+        if now.earlier_fec.is_none() && then.is_some_and(|then| then.rate() != now.rate()) {
+            return Err(NoRate::ModeChanged);
+        }
+        // Clearing the ordinary counters hides link-downs, and usually clears these too.
+        if self
+            .recent_change(port, Counter::RcvPackets)
+            .is_some_and(|change| change.kind == ChangeKind::Reset)
+        {
+            return Err(NoRate::Reset);
+        }
+        latest.since(earlier, self.rate(port).ok_or(NoRate::NotOffered)?)
+    }
+
+    /// The blocks that `port` could not correct over the longest span known in which its link
+    /// stayed up, and that span. Losing the link breaks blocks by itself.
+    pub fn uncorrectable_blocks(&self, port: PortId) -> Option<(u64, Duration)> {
+        let now = &self.now[port];
+        let stayed_up = self.ends(port).all(|end| {
+            self.total_change(end, Counter::LinkDowned).is_none_or(|change| change.amount == 0)
+        });
+        let then = self
+            .past()
+            .zip(self.port_then(port))
+            .and_then(|(past, then)| past[then].fec.as_deref());
+        let long = then
+            .filter(|_| stayed_up)
+            .and_then(|then| now.fec.as_ref()?.since(then, self.rate(port)?).ok());
+        let counts = [self.quality(port).ok(), long].into_iter().flatten();
+        counts
+            .filter_map(|quality| Some((quality.uncorrectable?.ok()?.events, quality.elapsed)))
+            .max()
+    }
+
+    fn ends(&self, port: PortId) -> impl Iterator<Item = PortId> + use<> {
+        std::iter::once(port).chain(self.now[port].peer())
+    }
+
+    fn went_down(&self, port: PortId) -> bool {
+        self.ends(port).any(|end| {
+            self.recent_change(end, Counter::LinkDowned).is_some_and(|change| change.amount > 0)
+        })
     }
 
     fn rate(&self, port: PortId) -> Option<ibscope_wire::Rate> {

@@ -143,13 +143,21 @@ impl Node {
         }
     }
 
-    /// The host's name, where the description has the usual form `HOST DEVICE` or `HOST`.
+    /// The host's name, where the description or else the alias has the usual form `HOST DEVICE`.
     pub fn host(&self) -> Option<&str> {
-        let mut words = self.short_name().split_whitespace();
-        words
-            .next()
-            .filter(|_| self.kind == NodeKind::Adapter && !self.is_aggregation_node())
-            .filter(|_| !self.short_name().ends_with("Mellanox Technologies"))
+        self.host_names().next()
+    }
+
+    /// The host as the description and the alias name it, each with and without its domain.
+    pub(crate) fn host_names(&self) -> impl Iterator<Item = &str> {
+        let is_a_host = self.kind == NodeKind::Adapter && !self.is_aggregation_node();
+        let names = [&self.description, &self.alias]
+            .into_iter()
+            .flatten()
+            .filter(move |name| is_a_host && !name.trim_end().ends_with("Mellanox Technologies"));
+        names
+            .filter_map(|name| name.split_whitespace().next())
+            .flat_map(|host| [host, host.split('.').next().unwrap_or(host)])
     }
 
     /// Whether `name` is all of one of this node's names, letter case aside.
@@ -162,8 +170,7 @@ impl Node {
     /// Whether `name` is that of the host or managed switch that this node is part of.
     pub(crate) fn is_part_of(&self, name: &str) -> bool {
         let switch = self.description.as_deref().and_then(managed_switch).map(|(name, _)| name);
-        let host = self.host().into_iter().flat_map(|host| [Some(host), host.split('.').next()]);
-        host.chain([switch]).flatten().any(|own| own.eq_ignore_ascii_case(name))
+        self.host_names().chain(switch).any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// The bytes that a port with `lanes` lanes could have sent in one tick of PortXmitWait.

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use ibscope_wire::mad::Status;
-use ibscope_wire::smp::{MlnxExtPortInfo, PortInfo, PortState};
+use ibscope_wire::smp::{FecMode, MlnxExtPortInfo, PortInfo, PortInfoExtended, PortState};
 use ibscope_wire::{Guid, Lid, Rate, Speed, Width};
 use serde::{Deserialize, Serialize};
 use serde_with::{serde_as, skip_serializing_none};
 
-use super::{PortId, Sample, stored};
+use super::{FecSample, PortId, Sample, stored};
 use crate::{Cause, printable};
 
 /// A port. `None` means unknown.
@@ -48,6 +48,15 @@ pub struct Port {
     pub earlier_counters: Option<Box<Sample>>,
     /// Why its counters, or the 64-bit ones among them, could not be read.
     pub counters_unread: Option<Unread>,
+    /// Its PortInfoExtended, read where it is advertised and the link is FDR or faster.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub fec_info: Option<PortInfoExtended>,
+    /// Its FEC counters.
+    pub fec: Option<Box<FecSample>>,
+    /// Its FEC counters at the start of the interval, if they were read twice.
+    pub earlier_fec: Option<Box<FecSample>>,
+    /// Why its FEC mode or counters could not be read, although it advertises them.
+    pub fec_unread: Option<Unread>,
 }
 
 impl Port {
@@ -68,6 +77,10 @@ impl Port {
             counters: None,
             earlier_counters: None,
             counters_unread: None,
+            fec_info: None,
+            fec: None,
+            earlier_fec: None,
+            fec_unread: None,
         }
     }
 
@@ -105,6 +118,11 @@ impl Port {
         self.info.as_ref().map(PortInfo::state)
     }
 
+    /// The error correction that it runs.
+    pub fn fec_mode(&self) -> Option<FecMode> {
+        self.fec_info.as_ref()?.mode()
+    }
+
     /// Its width and speed.
     pub fn rate(&self) -> Option<Rate> {
         Some(Rate { width: self.width?, speed: self.speed? })
@@ -120,7 +138,7 @@ impl Port {
 }
 
 /// Why something is unknown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Unread {

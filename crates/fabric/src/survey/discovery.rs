@@ -13,8 +13,8 @@ use ibscope_wire::smp::{Destination, NodeDescription, NodeInfo, NodeKind, PortIn
 use ibscope_wire::{Guid, Route};
 
 use super::counters::{self, Agent};
-use super::gather;
 use super::ports::{self, Capabilities};
+use super::{detours, gather};
 use crate::snapshot::MAX_NODES;
 use crate::{Client, Error, Node, NodeId, PortId, Snapshot, Unread};
 
@@ -31,10 +31,21 @@ pub async fn discover_with_counters(client: &Client) -> Result<Snapshot, Error> 
 async fn run(client: &Client, with_counters: bool) -> Result<Snapshot, Error> {
     let taken = UNIX_EPOCH + client.now();
     let local: NodeInfo = client.smp_get(&Destination::Route(Route::default()), 0).await?;
-    let (mut snapshot, contradicted) = Walk::new(client, with_counters, false).run(&local).await;
+    let (recovered, walk) = (client.recovered(), |careful, detours| {
+        Walk::new(client, with_counters, careful, detours).run(&local)
+    });
+    let (mut snapshot, contradicted) = walk(false, HashMap::new()).await;
     if contradicted {
         drop(snapshot);
-        (snapshot, _) = Walk::new(client, with_counters, true).run(&local).await;
+        (snapshot, _) = walk(true, HashMap::new()).await;
+    } else if client.recovered() > recovered
+        && let Some(detours) = detours::around_gaps(&snapshot)
+    {
+        // Packets were lost on the way to nodes that work, so the gaps may be the route's fault.
+        let (second, contradicted) = walk(false, detours).await;
+        if !contradicted && detours::is_fuller(&second, &snapshot) {
+            snapshot = second;
+        }
     }
     snapshot.taken = Some(taken);
     snapshot.settle();
@@ -50,6 +61,8 @@ struct Walk<'a> {
     client: &'a Client,
     with_counters: bool,
     careful: bool,
+    /// Routes to read switches by, in place of those that find them.
+    detours: HashMap<Guid, Route>,
     snapshot: RefCell<Snapshot>,
     by_guid: RefCell<HashMap<Guid, Vec<NodeId>>>,
     /// Probes still queued, to withdraw if the cable is found from its other end first.
@@ -58,10 +71,15 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(client: &'a Client, with_counters: bool, careful: bool) -> Self {
+    fn new(
+        client: &'a Client,
+        with_counters: bool,
+        careful: bool,
+        detours: HashMap<Guid, Route>,
+    ) -> Self {
         let snapshot = RefCell::new(Snapshot { managers: Some(Vec::new()), ..Snapshot::default() });
         let (by_guid, probes, contradicted) = Default::default();
-        Self { client, with_counters, careful, snapshot, by_guid, probes, contradicted }
+        Self { client, with_counters, careful, detours, snapshot, by_guid, probes, contradicted }
     }
 
     async fn run(self, local: &NodeInfo) -> (Snapshot, bool) {
@@ -111,7 +129,7 @@ impl<'a> Walk<'a> {
         let answer = self.client.smp_get::<NodeDescription>(at, 0).await;
         let node = &mut self.snapshot.borrow_mut()[node];
         match answer {
-            Ok(description) => node.description = Some(description.text()),
+            Ok(answer) => node.description = Some(answer.description()),
             Err(error) => node.unread = Some(error.into()),
         }
     }
@@ -232,6 +250,7 @@ impl<'a> Walk<'a> {
         if known.is_none() && self.snapshot.borrow().nodes().len() >= MAX_NODES {
             return Err(Unread::TooFar);
         }
+        let route = self.detours.get(&info.node_guid()).cloned().unwrap_or(route);
         let entry = known.unwrap_or_else(|| self.add(&info, route.clone())).port(info.local_port());
         {
             let mut snapshot = self.snapshot.borrow_mut();

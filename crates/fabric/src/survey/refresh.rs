@@ -3,7 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use futures_util::join;
-use ibscope_wire::smp::{Destination, NodeInfo};
+use ibscope_wire::smp::{Destination, NodeInfo, SmInfo, SmState};
 
 use super::counters::Agent;
 use super::gather;
@@ -51,7 +51,26 @@ pub async fn refresh(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
         }
     }
     managers.sort_by_key(|manager| manager.port);
-    snapshot.managers = scope.is_everything().then_some(managers);
+    let is_known =
+        scope.is_everything() && !has_master_elsewhere(client, snapshot, &managers).await;
+    snapshot.managers = is_known.then_some(managers);
+}
+
+/// Whether the ports' manager answers as master from a node that the file lacks.
+async fn has_master_elsewhere(client: &Client, snapshot: &Snapshot, found: &[Manager]) -> bool {
+    let is_master = |info: &SmInfo| info.state() == SmState::Master;
+    let sm_lid = snapshot
+        .ports()
+        .filter(|(_, port)| port.lid.is_some())
+        .find_map(|(_, port)| Some(port.info.as_ref()?.sm_lid()));
+    match sm_lid.filter(|lid| {
+        lid.is_unicast() && !found.iter().filter_map(|manager| manager.info.as_ref()).any(is_master)
+    }) {
+        Some(lid) => {
+            client.smp_get(&Destination::Lid(lid), 0).await.is_ok_and(|info| is_master(&info))
+        }
+        None => false,
+    }
 }
 
 type Statuses = Vec<(u8, Result<PortStatus, Unread>)>;

@@ -1,6 +1,8 @@
 //! Clearing counters: the one job that sends a Set.
 
-use ibscope_wire::pma::{ALL_PORTS, PortCounters, PortCountersExtended};
+use ibscope_wire::pma::{
+    ALL_PORTS, PortCounters, PortCountersExtended, PortExtendedSpeedsCounters,
+};
 use ibscope_wire::{Counter, Lid};
 
 use super::counters::Agent;
@@ -32,6 +34,7 @@ pub enum ResetError {
 }
 
 /// Clears every counter of `ports`, after confirming that each one's LID leads to its GUID.
+/// That includes the FEC counters, where `snapshot` has them.
 pub async fn reset_counters(
     client: &Client,
     snapshot: &Snapshot,
@@ -71,18 +74,37 @@ pub async fn reset_counters(
             cleared,
             source,
         };
-        clear(client, lid, port.number, narrow, wide).await.map_err(failed)?;
+        clear(client, lid, port.number, narrow, wide, snapshot[port].fec.is_some())
+            .await
+            .map_err(failed)?;
     }
     Ok(())
 }
 
-async fn clear(client: &Client, lid: Lid, port: u8, narrow: u64, wide: u64) -> Result<(), Error> {
+async fn clear(
+    client: &Client,
+    lid: Lid,
+    port: u8,
+    narrow: u64,
+    wide: u64,
+    fec: bool,
+) -> Result<(), Error> {
     let request = PortCounters::default().with_port_select(port).with_counter_select(narrow as u16);
     client.pma_set(lid, &request.with_counter_select2((narrow >> 16) as u8)).await?;
     if wide != 0 {
         let request =
             PortCountersExtended::default().with_port_select(port).with_counter_select(wide as u16);
         client.pma_set(lid, &request.with_counter_select2((wide >> 16) as u32)).await?;
+    }
+    if fec {
+        client
+            .pma_set(
+                lid,
+                &PortExtendedSpeedsCounters::default()
+                    .with_port_select(port)
+                    .with_counter_select(u64::MAX),
+            )
+            .await?;
     }
     Ok(())
 }

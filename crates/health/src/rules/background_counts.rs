@@ -20,7 +20,7 @@ struct Tally {
 
 pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
     let explains =
-        |draft: &&Draft| draft.cable.is_some() || draft.finding.code == Code::LinkFlapping;
+        |draft: &&Draft| !draft.cables.is_empty() || draft.finding.code == Code::LinkFlapping;
     let accounted: HashSet<_> = others
         .iter()
         .filter(explains)
@@ -61,10 +61,14 @@ pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
         "link-downs or dropped packets on {}, of the kind that reboots leave behind",
         count(ports.len(), "port")
     );
+    let action = match tallies.values().any(|tally| tally.rising > 0) {
+        true => "Some still rise, though slowly. ibscope counters --interval 10s shows where.",
+        false => "None needed. To tell new counts from old, use --interval or --since.",
+    };
     (!ports.is_empty()).then(|| {
         Draft::new(Code::BackgroundCounts, Severity::Notice, message)
             .evidence(tallies.into_iter().map(describe))
             .ports(ports)
-            .action("None needed. To tell new counts from old, use --interval or --since.")
+            .action(action)
     })
 }

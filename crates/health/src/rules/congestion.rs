@@ -1,6 +1,6 @@
 //! `congestion`: a port spent much of the interval waiting to send, or gave up on packets.
 
-use ibscope_fabric::PortId;
+use ibscope_fabric::{ChangeKind, PortId};
 use ibscope_wire::Counter;
 
 use super::link_flapping;
@@ -12,7 +12,11 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     context
         .cables
         .iter()
-        .filter_map(|&cable| waiting(context, cable).or_else(|| discarding(context, cable)))
+        .filter_map(|&cable| {
+            waiting(context, cable)
+                .or_else(|| discarding(context, cable))
+                .or_else(|| overflowing(context, cable))
+        })
         .collect()
 }
 
@@ -54,6 +58,30 @@ fn discarding(context: &Context<'_>, cable: Cable<'_>) -> Option<Draft> {
         words::span(change.elapsed)
     );
     stayed_up.then(|| draft(context, cable, end, message))
+}
+
+/// A 32-bit counter holds only a second or two of waiting, too little to show in a long interval.
+fn overflowing(context: &Context<'_>, cable: Cable<'_>) -> Option<Draft> {
+    let has_filled = |&end: &PortId| {
+        context
+            .baseline
+            .recent_change(end, Counter::XmitWait)
+            .is_some_and(|change| change.kind == ChangeKind::Saturated && change.amount > 0)
+    };
+    let end = cable.ends().find(has_filled)?;
+    let message = format!(
+        "{} waited to send until its counter was full, so the share of time is unknown",
+        context.name(end)
+    );
+    let action = format!(
+        "Clear it (ibscope counters {} --reset), then check at once with --interval 1s.",
+        context.name(end).target()
+    );
+    Some(
+        context
+            .on_cable(cable.from(end), Code::Congestion, Severity::Notice, message)
+            .action(action),
+    )
 }
 
 fn discards(context: &Context<'_>, end: PortId) -> Option<String> {

@@ -10,18 +10,18 @@ use crate::words::count;
 use crate::{Code, Severity};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    let (mut ports, mut tally) = (Vec::new(), BTreeMap::<Counter, usize>::new());
+    let (mut ports, mut tally) = (Vec::new(), BTreeMap::<&str, usize>::new());
     for port in context.cables.iter().flat_map(|cable| cable.ends()) {
         let is_full = |&&counter: &&Counter| {
             context.reading(port, counter).is_some_and(|reading| reading.saturated)
         };
-        if Counter::ALL
-            .iter()
-            .filter(is_full)
-            .map(|&counter| *tally.entry(counter).or_default() += 1)
-            .count()
-            > 0
-        {
+        let fec = context.snapshot[port]
+            .fec
+            .as_ref()
+            .is_some_and(|fec| fec.is_saturated())
+            .then_some("FEC counters");
+        let full = Counter::ALL.iter().filter(is_full).map(|counter| counter.name()).chain(fec);
+        if full.map(|name| *tally.entry(name).or_default() += 1).count() > 0 {
             ports.push(context.name(port));
         }
     }

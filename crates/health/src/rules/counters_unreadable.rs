@@ -1,8 +1,8 @@
 //! `counters-unreadable`: a node was found, but its counters could not be read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use ibscope_fabric::{PortId, Unread};
+use ibscope_fabric::{NodeId, PortId, Snapshot, Unread};
 use ibscope_wire::smp::PortState;
 
 use crate::context::{Cable, Context};
@@ -17,12 +17,14 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let snapshot = context.snapshot;
     let (mut asked, mut failed) =
         (BTreeSet::new(), BTreeMap::<PortId, (Unread, Vec<PortId>)>::new());
+    let routable = routable(snapshot);
     for port in context.cables.iter().flat_map(|cable| cable.ends()) {
         let agent = snapshot.agent_port(port);
         asked.insert(agent);
-        if let Some(why) =
-            snapshot[port].counters_unread.filter(|&why| !is_explained(context, port, why))
-        {
+        if let Some(why) = snapshot[port].counters_unread.filter(|&why| {
+            !is_explained(context, port, why)
+                && routable.as_ref().is_none_or(|nodes| nodes.contains(&port.node))
+        }) {
             failed.entry(agent).or_insert((why, Vec::new())).1.push(port);
         }
     }
@@ -53,9 +55,28 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         let action = "Check that this port is a full member of the default partition (--pkey-index), and that the subnet manager has routed the fabric.";
         drafts.push(together(&failed, message, action));
     } else {
-        drafts.extend(
-            failed.into_iter().map(|(agent, (why, ports))| one_agent(context, agent, why, &ports)),
-        );
+        // An adapter that is as silent as its switch is probably cut off by it.
+        let silent_switch = |agent: PortId| {
+            snapshot[agent]
+                .peer()
+                .map(|peer| snapshot.agent_port(peer))
+                .filter(|switch| switch.number == 0 && failed.contains_key(switch))
+        };
+        let mut behind = BTreeMap::<Option<PortId>, Vec<PortId>>::new();
+        failed
+            .keys()
+            .for_each(|&agent| behind.entry(silent_switch(agent)).or_default().push(agent));
+        for agent in behind.remove(&None).unwrap_or_default() {
+            let ((why, ports), adapters) =
+                (&failed[&agent], behind.remove(&Some(agent)).unwrap_or_default());
+            let evidence = (!adapters.is_empty())
+                .then(|| format!("nor could those of {} on it", count(adapters.len(), "adapter")));
+            drafts.push(
+                one_agent(context, agent, *why, ports)
+                    .evidence(evidence)
+                    .ports(adapters.into_iter().map(|adapter| context.name(adapter))),
+            );
+        }
     }
     drafts
 }
@@ -90,6 +111,7 @@ fn one_agent(context: &Context<'_>, agent: PortId, why: Unread, ports: &[PortId]
             count(cabled, "linked port")
         );
         Draft::new(Code::CountersUnreadable, Severity::Warning, message)
+            .symptom_of([agent])
             .ports([name])
             .evidence([evidence])
             .weight(ports.len() as f64)
@@ -101,5 +123,23 @@ fn one_agent(context: &Context<'_>, agent: PortId, why: Unread, ports: &[PortId]
             message,
         )
     };
-    draft.action("It answers discovery, so check the route to its LID and its partitions. If those are right, its firmware needs a restart.")
+    draft.action("It answered discovery, so check again, then look for a bad link or route on the way to its LID, and at its partitions. Failing that, restart it.")
+}
+
+/// The nodes that active links join to the local one. `link-not-active` accounts for the rest.
+fn routable(snapshot: &Snapshot) -> Option<HashSet<NodeId>> {
+    let origin = snapshot.origin?.node;
+    let (mut reached, mut frontier) = (HashSet::from([origin]), vec![origin]);
+    while let Some(node) = frontier.pop() {
+        let open = snapshot[node]
+            .ports()
+            .iter()
+            .filter(|port| port.state().is_none_or(|state| state == PortState::Active));
+        let new: Vec<_> = open
+            .filter_map(|port| Some(port.peer()?.node))
+            .filter(|&peer| reached.insert(peer))
+            .collect();
+        frontier.extend(new.into_iter().filter(|&peer| snapshot[peer].is_switch()));
+    }
+    Some(reached)
 }

@@ -91,6 +91,7 @@ fn old(context: &Context<'_>, cable: Cable<'_>) -> Option<Draft> {
     Some(
         context
             .on_cable(cable.from(end), Code::LinkErrors, Severity::Warning, message)
+            .history()
             .evidence(evidence)
             .action(action)
             .weight(total as f64),

@@ -20,16 +20,23 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         downs(context, cable)
             .is_some_and(|(_, change)| change.amount >= context.thresholds.rising_link_downs)
     };
-    let (switches, cables) =
-        context.by_whole_switch(context.cables.iter().copied().filter(flaps).collect());
-    let switches = switches.into_iter().map(|(switch, cables)| {
+    let is_unknown =
+        |cable: Cable<'_>| cable.ends().all(|end| context.snapshot[end].counters_unread.is_some());
+    let (units, cables) =
+        context.by_whole_unit(context.cables.iter().copied().filter(flaps).collect(), is_unknown);
+    let units = units.into_iter().map(|(unit, cables)| {
         let message = format!(
-            "every link of {} went down and came back, so the switch probably restarted",
-            context.snapshot[switch].name()
+            "every link of {} went down, so it probably restarted or lost power",
+            unit.name(context.snapshot)
         );
+        let agents = cables
+            .iter()
+            .flat_map(|cable| cable.ends().take(1))
+            .filter(|end| context.snapshot[end.node].is_switch());
         Draft::new(Code::LinkFlapping, Severity::Error, message)
+            .symptom_of(agents.map(|end| end.node.port(0)))
             .ports(cables.into_iter().flat_map(|cable| context.names(cable)))
-            .action("Read the switch's log, and check its power and temperature.")
+            .action("Unless that was meant, read its log and check its power and temperature.")
             .weight(f64::INFINITY)
     });
     let cables = cables.into_iter().filter_map(|cable| {
@@ -40,5 +47,5 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         let action = "Unless a node was rebooted, reseat the cable at both ends, and replace it if the link drops again. Each drop reroutes the subnet.";
         Some(draft.action(action).weight(change.amount as f64))
     });
-    switches.chain(cables).collect()
+    units.chain(cables).collect()
 }

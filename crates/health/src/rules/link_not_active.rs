@@ -37,9 +37,9 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         );
         return vec![together(message, inactive)];
     }
-    let (switches, cables) = context.by_whole_switch(inactive);
-    let switches = switches.into_iter().map(|(switch, cables)| {
-        together(format!("no link of {} is active", context.snapshot[switch].name()), cables)
+    let (units, cables) = context.by_whole_unit(inactive, |_| false);
+    let units = units.into_iter().map(|(unit, cables)| {
+        together(format!("no link of {} is active", unit.name(context.snapshot)), cables)
     });
     let cables = cables.into_iter().map(|cable| {
         let states = cable.ends().filter_map(|end| {
@@ -51,7 +51,10 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
             Severity::Error,
             "the link is up but not active, so it carries no traffic",
         );
-        draft.evidence([states.collect::<Vec<_>>().join(", ")]).action(ACTION)
+        let is_local = cable.ends().any(|end| Some(end) == context.snapshot.origin);
+        let blind =
+            is_local.then(|| "this is the local link, so no counters could be read".to_owned());
+        draft.evidence([states.collect::<Vec<_>>().join(", ")]).evidence(blind).action(ACTION)
     });
-    switches.chain(cables).collect()
+    units.chain(cables).collect()
 }

@@ -104,6 +104,10 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for (cable, link) in context.cables.iter().filter_map(|&cable| Some((cable, cable.link?))) {
         let Some(rate) = link.rate() else { continue };
+        if let Some(draft) = recabled(context, cable, link) {
+            drafts.push(draft);
+            continue;
+        }
         let expected = context.expected_rate.filter(|_| !link.is_internal()).unwrap_or_default();
         let infos = link.ports().map(|port| port.info.as_ref());
 
@@ -162,4 +166,26 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         }
     }
     drafts
+}
+
+/// Two ports that run at different widths are not cabled together, whatever a topology file says.
+fn recabled(context: &Context<'_>, cable: Cable<'_>, link: Link<'_>) -> Option<Draft> {
+    let is_from_file = link.nodes().iter().all(|node| node.route.is_none());
+    let [Some(a), Some(b)] =
+        link.ports().map(|port| port.rate().filter(|_| is_from_file && port.info.is_some()))
+    else {
+        return None;
+    };
+    // Only some devices tell FDR10 from QDR.
+    let differ = a.width != b.width || (a.speed != b.speed && a.speed.max(b.speed) != Speed::Fdr10);
+    let message = differ.then(|| {
+        format!(
+            "these ports run at {a} and {b}, so they are no longer cabled as the topology file says"
+        )
+    })?;
+    Some(
+        context
+            .on_cable(cable, Code::LinkLost, Severity::Warning, message)
+            .action("Check without --topology, then write the file again."),
+    )
 }

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, HashMap};
 
 use ibscope_fabric::{Node, NodeId, PortId, Snapshot, Unread, some_of};
 
-use crate::context::{Cable, Context};
+use crate::context::{Cable, Context, Unit};
 use crate::finding::Draft;
 use crate::words::count;
 use crate::{Code, Severity};
 
-const ACTION: &str = "Find what is cabled there. A host has probably hung or is booting; a switch needs a restart. If the fabric uses M_Keys, pass --m-key.";
+const ACTION: &str = "Find what is cabled there. A host has probably hung or is booting; a switch needs a restart, or its cable a reseat. If the fabric uses M_Keys, pass --m-key.";
 
 /// What lies behind a silent port, as far as can be told.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Behind {
-    /// This node, according to the earlier snapshot.
-    Known(NodeId),
-    SomeSwitch,
+enum Behind<'a> {
+    /// This node or host, according to the earlier snapshot.
+    Known(Unit<'a>),
+    Switches,
+    /// The same port of several switches, where their hosts end and their uplinks begin.
+    SwitchOrHost(u8),
     Unknown(PortId),
 }
 
@@ -31,14 +33,31 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let mut same_number = HashMap::<u8, usize>::new();
     silent.iter().for_each(|port| *same_number.entry(port.number).or_default() += 1);
 
-    let mut groups = BTreeMap::<Behind, Vec<PortId>>::new();
+    let mut groups = BTreeMap::<Behind<'_>, Vec<PortId>>::new();
     for &port in &silent {
-        let behind = match former_peer(context, port) {
-            Some(peer) => Behind::Known(peer.node),
-            None if faces_a_switch(snapshot, port, same_number[&port.number]) => Behind::SomeSwitch,
-            None => Behind::Unknown(port),
+        let behind = match (
+            context.baseline.past().zip(former_peer(context, port)),
+            neighbours(snapshot, port),
+        ) {
+            (Some((past, peer)), _) => Behind::Known(Unit::of(past, peer.node)),
+            (None, (true, false)) => Behind::Switches,
+            (None, (true, true)) if same_number[&port.number] >= 3 => {
+                Behind::SwitchOrHost(port.number)
+            }
+            _ => Behind::Unknown(port),
         };
         groups.entry(behind).or_default().push(port);
+    }
+    // With other uplinks silent too, the ports at the edge are likely the same switch's.
+    if groups.contains_key(&Behind::Switches) {
+        let edges = groups
+            .iter()
+            .filter(|(behind, _)| matches!(behind, Behind::SwitchOrHost(_)))
+            .map(|(&behind, _)| behind);
+        for edge in edges.collect::<Vec<_>>() {
+            let ports = groups.remove(&edge).unwrap_or_default();
+            groups.entry(Behind::Switches).or_default().extend(ports);
+        }
     }
     let unknown = groups.into_iter().map(|(behind, ports)| never_answered(context, behind, &ports));
     unknown
@@ -55,37 +74,45 @@ fn former_peer(context: &Context<'_>, port: PortId) -> Option<PortId> {
     context.baseline.past()?[context.baseline.port_then(port)?].peer()
 }
 
-/// Uplinks come in runs of ports. At the edge of a run, the same port must be silent elsewhere too.
-fn faces_a_switch(snapshot: &Snapshot, port: PortId, silent_with_this_number: usize) -> bool {
-    let linked = snapshot[port.node]
-        .ports()
-        .iter()
-        .filter_map(|own| Some((own.number(), &snapshot[own.peer()?.node])));
-    let linked = linked.filter(|(_, peer)| !peer.is_aggregation_node());
-    let nearest = [
-        linked.clone().rfind(|(number, _)| *number < port.number),
-        linked.clone().find(|(number, _)| *number > port.number),
-    ];
-    let mut are_switches = nearest.iter().flatten().map(|(_, peer)| peer.is_switch());
-    are_switches.clone().any(|is_switch| is_switch)
-        && (silent_with_this_number >= 3 || are_switches.all(|is_switch| is_switch))
+/// Whether the nearest ports on either side lead to any switch, and to any host. Uplinks come in runs.
+fn neighbours(snapshot: &Snapshot, port: PortId) -> (bool, bool) {
+    let beyond = |step: i8| {
+        let numbers = std::iter::successors(port.number.checked_add_signed(step), |number| {
+            number.checked_add_signed(step)
+        });
+        let nearest = numbers
+            .map(|number| &snapshot[port.node.port(number)])
+            .find(|port| port.peer_unread.is_none())?;
+        Some(&snapshot[nearest.peer()?.node])
+            .filter(|node| !node.is_aggregation_node())
+            .map(Node::is_switch)
+    };
+    let sides = [beyond(-1), beyond(1)];
+    (sides.contains(&Some(true)), sides.contains(&Some(false)))
 }
 
-fn never_answered(context: &Context<'_>, behind: Behind, ports: &[PortId]) -> Draft {
+fn never_answered(context: &Context<'_>, behind: Behind<'_>, ports: &[PortId]) -> Draft {
     let past = context.baseline.past();
     let why = context.snapshot[ports[0]].peer_unread.unwrap_or(Unread::Silent);
     let facing =
         some_of(&ports.iter().map(|&port| context.name(port).to_string()).collect::<Vec<_>>(), 4);
     let message = match (behind, past) {
-        (Behind::Known(node), Some(past)) => {
-            format!("{}, behind {facing}, does not answer discovery ({why})", past[node].name())
+        (Behind::Known(unit), Some(past)) => {
+            format!("{}, behind {facing}, does not answer discovery ({why})", unit.name(past))
         }
         _ if ports.len() == 1 => format!(
             "the link on {facing} is up, but the node behind it does not answer discovery ({why})"
         ),
+        (Behind::SwitchOrHost(number), _) => format!(
+            "port {number} of {} is up but leads to silence ({why}), as if one switch had hung, or one host with an adapter on each",
+            count(ports.len(), "switch")
+        ),
+        _ if ports.len() == 2 => format!(
+            "two uplinks are up but lead to silence ({why}): the ends of one cable that passes nothing, or a hung switch"
+        ),
         _ => format!(
-            "{} are up but lead to silence ({why}); they lie among uplinks, so a switch has probably hung",
-            count(ports.len(), "port")
+            "{} are up but lead to silence ({why}), so one or more switches have probably hung",
+            count(ports.len(), "uplink")
         ),
     };
     let ends = |&port: &PortId| {
@@ -96,7 +123,7 @@ fn never_answered(context: &Context<'_>, behind: Behind, ports: &[PortId]) -> Dr
     };
     Draft::new(Code::NodeUnresponsive, Severity::Error, message)
         .ports(ports.iter().flat_map(ends).flatten())
-        .symptom_of(Some(ports[0]).filter(|_| ports.len() == 1))
+        .symptom_of(ports.iter().copied().filter(|_| ports.len() <= 2))
         .action(ACTION)
         .weight(ports.len() as f64)
 }
@@ -126,11 +153,20 @@ fn answered_in_part(context: &Context<'_>, id: NodeId, node: &Node) -> Option<Dr
     let numbers: Vec<_> = unread.iter().map(|port| port.number().to_string()).collect();
     let evidence = (node.info.is_some() && !numbers.is_empty())
         .then(|| format!("no PortInfo for port {}", some_of(&numbers, 10)));
-    let draft = context.on_cable(
-        Cable::on(snapshot, port),
-        Code::NodeUnresponsive,
-        Severity::Error,
-        message,
-    );
+    let draft = match node.is_switch() {
+        true => {
+            let numbers =
+                unread.iter().map(|port| port.number()).chain(unread.is_empty().then_some(0));
+            Draft::new(Code::NodeUnresponsive, Severity::Error, message)
+                .symptom_of([id.port(0)])
+                .ports(numbers.map(|number| context.name(id.port(number))))
+        }
+        false => context.on_cable(
+            Cable::on(snapshot, port),
+            Code::NodeUnresponsive,
+            Severity::Error,
+            message,
+        ),
+    };
     Some(draft.evidence(evidence).action("Check again. If it stays, the node's firmware has hung or the cable on the way to it loses packets."))
 }

@@ -1,7 +1,7 @@
 //! Old link-downs (`link-flapping`) and drops (`link-errors`) far above those of like links.
 //! Reboots leave such counts everywhere, so only the contrast says anything.
 
-use ibscope_fabric::Link;
+use ibscope_fabric::{Link, PortId};
 use ibscope_wire::Counter;
 
 use crate::context::{Cable, Context};
@@ -58,7 +58,7 @@ fn find(
 
     let draft = |cable: &Cable<'_>| {
         let (end, reading) = highest(cable).filter(|&(end, reading)| {
-            reading.value >= bar && context.rise(end, counter).is_none()
+            reading.value >= bar && !is_reported(context, end, counter)
         })?;
         let (code, message, action) = match counter {
             Counter::LinkDowned => (
@@ -80,9 +80,15 @@ fn find(
         Some(
             context
                 .on_cable(cable.from(end), code, Severity::Warning, message)
+                .history()
                 .evidence([evidence])
                 .action(action),
         )
     };
     cables.iter().filter_map(draft).collect()
+}
+
+/// Rising link-downs and discards have rules of their own.
+fn is_reported(context: &Context<'_>, port: PortId, counter: Counter) -> bool {
+    counter != Counter::RcvSwitchRelayErrors && context.rise(port, counter).is_some()
 }

@@ -56,10 +56,10 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
 
 fn missing(context: &Context<'_>, managers: &[Manager]) -> Draft {
     let snapshot = context.snapshot;
-    let inactive = snapshot
+    let inactive: Vec<_> = snapshot
         .links()
         .filter(|link| link.state().is_some_and(|state| state != PortState::Active))
-        .count();
+        .collect();
     let is_incomplete =
         snapshot.ports().any(|(_, port)| port.peer_unread.is_some() || port.unread.is_some());
     let sm_lid = snapshot
@@ -82,11 +82,16 @@ fn missing(context: &Context<'_>, managers: &[Manager]) -> Draft {
     } else {
         "no subnet manager answers as master"
     };
-    let effect = match inactive {
+    let effect = match inactive.len() {
         0 => "the links are still active, but nothing will reroute around a failure or bring up a rebooted host".to_owned(),
-        _ => format!("{} of {} cannot carry traffic", inactive, count(snapshot.links().count(), "link")),
+        some => format!("{some} of {} cannot carry traffic", count(snapshot.links().count(), "link")),
     };
+    let few = inactive
+        .iter()
+        .filter(|_| inactive.len() <= 5)
+        .map(|link| link.names())
+        .map(|[a, b]| format!("not active: {a} <-> {b}"));
     Draft::new(Code::NoSubnetManager, Severity::Error, message)
-        .evidence([effect])
+        .evidence([effect]).evidence(few)
         .action("Start a subnet manager on a host (systemctl start opensm) or a managed switch. If one runs, read its log and restart it.")
 }

@@ -11,7 +11,7 @@ use ibscope_wire::mad::{Class, MAD_SIZE, MadHeader, Method};
 use ibscope_wire::{Gid, Lid};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
-use nix::sys::stat::Mode;
+use nix::sys::stat::{Mode, fstat};
 use nix::unistd;
 use zerocopy::IntoBytes;
 
@@ -29,6 +29,8 @@ pub(super) struct Device {
     outgoing: Vec<u8>,
     /// Requests for which nothing has come back.
     unanswered: usize,
+    /// The descriptor is one that ibsim's library made up.
+    is_ibsim: bool,
 }
 
 impl Device {
@@ -40,6 +42,7 @@ impl Device {
         let name = path.display().to_string();
         let fd = open(&path, OFlag::O_RDWR | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK, Mode::empty());
         let fd = Some(fd.map_err(|errno| failure(errno, "open", &name))?);
+        let is_ibsim = fd.as_ref().is_some_and(|fd| fstat(fd).is_err());
         let buffer = vec![0; HEADER_SIZE + MAD_SIZE];
         Ok(Self {
             fd,
@@ -49,6 +52,7 @@ impl Device {
             buffer,
             outgoing: Vec::new(),
             unanswered: 0,
+            is_ibsim,
         })
     }
 
@@ -143,6 +147,7 @@ impl Device {
             self.unanswered = self.unanswered.saturating_sub(1);
         }
         Ok(Some(match header.status {
+            0 if self.is_ibsim => Received::Mad(sender(&header), without_ibsim_garbage(mad)),
             0 => Received::Mad(sender(&header), mad.to_vec()),
             _ => Received::TimedOut(MadHeader::TRANSACTION_ID.get(mad) as u32),
         }))
@@ -153,12 +158,23 @@ impl Drop for Device {
     fn drop(&mut self) {
         // ibsim's descriptors are made up, which `OwnedFd` takes for a bug in a debug build. A
         // reply to a closed one crashes it, so that one stays open until the process ends.
-        let replies_may_crash = self.header_size == OLD_HEADER_SIZE && self.unanswered > 0;
+        let replies_may_crash = self.is_ibsim && self.unanswered > 0;
         if let Some(fd) = self.fd.take().map(IntoRawFd::into_raw_fd).filter(|_| !replies_may_crash)
         {
             _ = unistd::close(fd);
         }
     }
+}
+
+/// ibsim's library copies only the first 232 bytes of a MAD, and leaves stale memory in the rest.
+/// A table is cut there. Anything else keeps its length; a zero in the last two 64-bit counters
+/// makes the short ones count.
+fn without_ibsim_garbage(mad: &[u8]) -> Vec<u8> {
+    let mut kept = mad[..mad.len().min(232)].to_vec();
+    if MadHeader::METHOD.get(mad) != Method::GetTableResponse.code().into() {
+        kept.resize(mad.len(), 0);
+    }
+    kept
 }
 
 fn sender(header: &Header) -> Address {

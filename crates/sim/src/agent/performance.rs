@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use ibscope_fabric::PortId;
-use ibscope_wire::mad::{ClassPortInfo, MadHeader, Method, Status};
+use ibscope_wire::mad::{Class, ClassPortInfo, MadHeader, Method, Status};
 use ibscope_wire::pma::{
-    ALL_PORTS, PORT_SELECT, PmaCapabilities, PortCounters, PortCountersExtended, PortSamplesControl,
+    ALL_PORTS, PORT_SELECT, PmaCapabilities, PortCounters, PortCountersExtended,
+    PortExtendedSpeedsCounters, PortSamplesControl, PortSamplesResult,
 };
-use ibscope_wire::{Attribute, Counter, Field, Lid, Record};
+use ibscope_wire::{Attribute, Counter, Declared, Lid, Record};
 
 use super::{Outcome, give};
 use crate::Fabric;
 use crate::counters::{BYTES_PER_TICK, Bank};
+use crate::fabric::SimPort;
 
 pub(super) fn redirection(lid: Lid, qp: u32) -> Vec<u8> {
     ClassPortInfo::default()
@@ -29,69 +31,103 @@ pub(super) fn answer(
     data: &[u8],
     elapsed: Duration,
 ) -> Outcome {
-    let uptime = fabric.uptime + elapsed;
+    let (uptime, background) = (fabric.uptime + elapsed, fabric.fec);
     let node = &mut fabric.nodes[entry.node.index()];
-    let (offered, number) = (node.offered, PORT_SELECT.get(data) as u8);
-    let selected = match number {
+    let (offered, id, is_set) =
+        (node.offered, header.attribute_id(), header.method() == Method::Set);
+    if !is_set && header.method() != Method::Get {
+        return Err(Status::UNSUPPORTED_METHOD);
+    }
+    let selected = PORT_SELECT.get(data) as u8;
+    // To an adapter, port 0 is the one at which it is asked.
+    let number = usize::from(if selected == 0 { entry.number } else { selected });
+    let ports = match selected {
         ALL_PORTS if offered.has(PmaCapabilities::ALL_PORT_SELECT) => Some(&mut node.ports[..]),
         _ => node
             .ports
-            .get_mut(usize::from(number)..=usize::from(number))
-            .filter(|_| entry.number == 0 || number == entry.number),
+            .get_mut(number..=number)
+            .filter(|_| entry.number == 0 || number == usize::from(entry.number)),
     };
-    let ports = selected.ok_or(Status::INVALID_FIELD);
+    let ports = ports.ok_or(Status::INVALID_FIELD);
 
-    type FieldOf = fn(Counter, PmaCapabilities) -> Option<&'static Field>;
-    let (bank, [select, select2], select_of, field_of): (_, _, fn(Counter) -> u64, FieldOf) =
-        match (header.method(), header.attribute_id()) {
-            (Method::Get, ClassPortInfo::ID) => {
-                let info = ClassPortInfo::default()
-                    .with_base_version(1)
-                    .with_class_version(1)
-                    .with_response_time(18);
-                return give(
-                    &info
-                        .with_capabilities(offered.0 as u16)
-                        .with_capabilities2((offered.0 >> 16) as u32),
-                );
+    let mut reply = match id {
+        ClassPortInfo::ID if !is_set => {
+            let info = ClassPortInfo::default()
+                .with_base_version(1)
+                .with_class_version(1)
+                .with_response_time(18);
+            return give(
+                &info
+                    .with_capabilities(offered.0 as u16)
+                    .with_capabilities2((offered.0 >> 16) as u32),
+            );
+        }
+        PortSamplesResult::ID if !is_set => return give(&PortSamplesResult::default()),
+        PortSamplesControl::ID if !is_set => {
+            ports.and(give(&PortSamplesControl::default().with_tick(BYTES_PER_TICK as u8 - 1)))?
+        }
+        ClassPortInfo::ID | PortSamplesResult::ID | PortSamplesControl::ID => {
+            return Err(Status::UNSUPPORTED_ATTRIBUTE);
+        }
+        PortCountersExtended::ID if !offered.has_extended() => {
+            return Err(Status::UNSUPPORTED_ATTRIBUTE);
+        }
+        PortCounters::ID => counters(ports?, Bank::Narrow, offered, data, is_set, uptime),
+        PortCountersExtended::ID => counters(ports?, Bank::Wide, offered, data, is_set, uptime),
+        PortExtendedSpeedsCounters::ID => {
+            let [port] = ports? else { return Err(Status::INVALID_FIELD) };
+            if is_set && PortExtendedSpeedsCounters::COUNTER_SELECT.get(data) != 0 {
+                port.fec.get_or_insert_default().cleared = Some(elapsed);
             }
-            (Method::Get, PortSamplesControl::ID) => {
-                return ports.and(give(
-                    &PortSamplesControl::default()
-                        .with_port_select(number)
-                        .with_tick(BYTES_PER_TICK as u8 - 1),
-                ));
-            }
-            (Method::Get | Method::Set, PortCounters::ID) => (
-                Bank::Narrow,
-                [PortCounters::COUNTER_SELECT, PortCounters::COUNTER_SELECT2],
-                Counter::narrow_select,
-                Counter::narrow_field,
-            ),
-            (Method::Get | Method::Set, PortCountersExtended::ID) if offered.has_extended() => (
-                Bank::Wide,
-                [PortCountersExtended::COUNTER_SELECT, PortCountersExtended::COUNTER_SELECT2],
-                Counter::wide_select,
-                Counter::wide_field,
-            ),
-            _ => return Err(Status::UNSUPPORTED_ATTRIBUTE),
-        };
-    let ports = ports?;
-    if header.method() == Method::Set {
-        let selected = select.get(data) | select2.get(data) << 16;
-        ports.iter_mut().for_each(|port| {
-            port.counters.clear(bank, uptime, |counter| selected & select_of(counter) != 0)
-        });
-    }
-    let mut reply = vec![0; data.len()];
-    for field in [PORT_SELECT, select, select2] {
-        field.set(&mut reply, field.get(data));
-    }
-    for (counter, count) in ports.iter().flat_map(|port| port.counters.read(bank, uptime)) {
-        if let Some(field) = field_of(counter, offered) {
+            port.fec().counters(
+                port.rate(),
+                background,
+                offered.has(PmaCapabilities::RS_FEC_COUNTERS),
+                elapsed,
+            )
+        }
+        // The optional counters exist, and count nothing.
+        _ if Declared::all()
+            .any(|attribute| (attribute.class, attribute.id) == (Class::Performance, id)) =>
+        {
+            ports.map(|_| vec![0; 2])?
+        }
+        _ => return Err(Status::UNSUPPORTED_ATTRIBUTE),
+    };
+    PORT_SELECT.set(&mut reply, selected.into());
+    Ok(reply)
+}
+
+/// The sum over `ports` of one attribute's counters, after clearing those that a Set selects.
+fn counters(
+    ports: &mut [SimPort],
+    bank: Bank,
+    offered: PmaCapabilities,
+    request: &[u8],
+    is_set: bool,
+    uptime: Duration,
+) -> Vec<u8> {
+    let [select, select2] = match bank {
+        Bank::Narrow => [PortCounters::COUNTER_SELECT, PortCounters::COUNTER_SELECT2],
+        Bank::Wide => [PortCountersExtended::COUNTER_SELECT, PortCountersExtended::COUNTER_SELECT2],
+    };
+    let place = |counter: Counter| match bank {
+        Bank::Narrow => (counter.narrow_field(offered), counter.narrow_select()),
+        Bank::Wide => (counter.wide_field(offered), counter.wide_select()),
+    };
+    let selected = if is_set { select.get(request) | select2.get(request) << 16 } else { 0 };
+    let mut reply = vec![0; request.len()];
+    [select, select2].iter().for_each(|field| field.set(&mut reply, field.get(request)));
+    for port in ports {
+        port.counters.clear(bank, uptime, |counter| selected & place(counter).1 != 0);
+        for (field, count) in port
+            .counters
+            .read(bank, uptime)
+            .filter_map(|(counter, count)| Some((place(counter).0?, count)))
+        {
             let sum = field.get(&reply).saturating_add(count);
             field.set(&mut reply, sum.min(field.ceiling()));
         }
     }
-    Ok(reply)
+    reply
 }

@@ -1,33 +1,68 @@
-//! The subnet management agent.
+//! The subnet management agent's answers to Gets.
+
+use std::time::Duration;
 
 use ibscope_fabric::PortId;
-use ibscope_wire::mad::{MadHeader, Method, Status};
-use ibscope_wire::smp::{
-    LinearForwardingTable, MlnxExtPortInfo, NodeDescription, NodeInfo, PortInfo, SmInfo, SwitchInfo,
-};
-use ibscope_wire::{Attribute, Lid};
+use ibscope_wire::mad::Status;
+use ibscope_wire::smp::*;
+use ibscope_wire::{Attribute, Guid, Lid};
 
 use super::{Outcome, give};
 use crate::Fabric;
 
 const NO_ROUTE: u8 = 255;
+/// The entries of each P_Key table.
+pub(crate) const PARTITIONS: u16 = 32;
+/// The entries of each arbitration table, and the data lanes.
+pub(crate) const LANES: u8 = 8;
+const MULTICAST_LIDS: u16 = 1024;
 
-pub(super) fn answer(fabric: &mut Fabric, entry: PortId, header: &MadHeader) -> Outcome {
-    if header.method() != Method::Get {
-        return Err(Status::UNSUPPORTED_METHOD);
+/// The port that a modifier names. To an adapter, 0 is the port at which it is asked.
+pub(super) fn port_named(fabric: &Fabric, entry: PortId, modifier: u32) -> Result<PortId, Status> {
+    let node = &fabric.topology[entry.node];
+    // Bit 31 only says that the asker knows the extended speeds.
+    match u8::try_from(modifier & 0x7fff_ffff) {
+        Ok(0) if !node.is_switch() => Ok(entry),
+        Ok(number) if number <= node.port_count => Ok(entry.node.port(number)),
+        _ => Err(Status::INVALID_FIELD),
+    }
+}
+
+/// Under what a written table is kept. An adapter has its tables for each port, and ignores the
+/// ports in the modifier.
+pub(super) fn table_key(
+    fabric: &Fabric,
+    entry: PortId,
+    id: u16,
+    modifier: u32,
+) -> (PortId, u16, u32) {
+    let modifier = match id {
+        _ if fabric.topology[entry.node].is_switch() => modifier,
+        PKeyTable::ID => modifier & 0xffff,
+        SlToVlTable::ID => 0,
+        VlArbitrationTable::ID => modifier & !0xffff,
+        _ => modifier,
+    };
+    (fabric.topology.agent_port(entry), id, modifier)
+}
+
+pub(crate) fn get(
+    fabric: &mut Fabric,
+    entry: PortId,
+    id: u16,
+    modifier: u32,
+    elapsed: Duration,
+) -> Outcome {
+    if let Some(table) = fabric.written.get(&table_key(fabric, entry, id, modifier)) {
+        return Ok(table.clone());
     }
     let (node, known) = (&fabric.nodes[entry.node.index()], &fabric.topology[entry.node]);
-    let port = || {
-        // Bit 31 only says that the asker knows the extended speeds.
-        let number = match header.modifier() & 0x7fff_ffff {
-            0 if !known.is_switch() => entry.number.into(),
-            number => number as usize,
-        };
-        node.ports.get(number).ok_or(Status::INVALID_FIELD)
-    };
-    match header.attribute_id() {
+    let port = |modifier| port_named(fabric, entry, modifier).map(|port| fabric.port(port));
+    let only_if = |is_valid: bool| if is_valid { Ok(()) } else { Err(Status::INVALID_FIELD) };
+    match id {
         NodeDescription::ID => give(
-            &NodeDescription::default().with_text(known.description.clone().unwrap_or_default()),
+            &NodeDescription::default()
+                .with_description(known.description.clone().unwrap_or_default()),
         ),
         NodeInfo::ID => give(
             &node
@@ -36,9 +71,12 @@ pub(super) fn answer(fabric: &mut Fabric, entry: PortId, header: &MadHeader) -> 
                 .with_local_port(entry.number)
                 .with_port_guid(fabric.port_guid(entry)),
         ),
-        PortInfo::ID => give(&port()?.info.clone().with_local_port(entry.number)),
+        PortInfo::ID => give(&port(modifier)?.info.clone().with_local_port(entry.number)),
+        PortInfoExtended::ID => {
+            port(modifier).and_then(|port| give(&port.fec().info(port.rate().speed, elapsed)))
+        }
         MlnxExtPortInfo::ID if MlnxExtPortInfo::is_offered_by(&node.info) => {
-            give(&port()?.vendor_info)
+            give(&port(modifier)?.vendor_info)
         }
         SmInfo::ID => give(
             fabric
@@ -47,20 +85,60 @@ pub(super) fn answer(fabric: &mut Fabric, entry: PortId, header: &MadHeader) -> 
                 .as_ref()
                 .ok_or(Status::UNSUPPORTED_ATTRIBUTE)?,
         ),
+        GuidInfo::ID => {
+            only_if(modifier == 0)?;
+            give(&GuidInfo::default().with_guid(std::array::from_fn(|index| {
+                if index == 0 { fabric.port_guid(entry) } else { Guid(0) }
+            })))
+        }
+        PKeyTable::ID => {
+            only_if(modifier & 0xffff == 0).and(port(modifier >> 16))?;
+            give(
+                &PKeyTable::default()
+                    .with_pkey(std::array::from_fn(|index| if index == 0 { 0xffff } else { 0 })),
+            )
+        }
+        SlToVlTable::ID => {
+            port(modifier & 0xff).and(port(modifier >> 8))?;
+            give(&SlToVlTable::default().with_vl(std::array::from_fn(|sl| sl as u8 % LANES)))
+        }
+        VlArbitrationTable::ID => {
+            only_if([1, 3].contains(&(modifier >> 16))).and(port(modifier & 0xffff))?;
+            let used = |value: fn(u8) -> u8| {
+                std::array::from_fn(
+                    |index| if (index as u8) < LANES { value(index as u8) } else { 0 },
+                )
+            };
+            give(
+                &VlArbitrationTable::default()
+                    .with_vl(used(|index| index))
+                    .with_weight(used(|_| 4)),
+            )
+        }
         SwitchInfo::ID if known.is_switch() => {
             let info = SwitchInfo::default()
                 .with_linear_capacity(Lid::MAX_UNICAST.0 + 1)
-                .with_linear_top(fabric.top_lid);
+                .with_linear_top(fabric.routed_top);
+            let info = info
+                .with_multicast_capacity(MULTICAST_LIDS)
+                .with_partition_enforcement_capacity(PARTITIONS);
             give(&info.with_enhanced_port0(known.enhanced_port0.unwrap_or(false)))
         }
         LinearForwardingTable::ID if known.is_switch() => {
-            let first =
-                header.modifier().checked_mul(64).and_then(|first| u16::try_from(first).ok());
-            let first =
-                first.filter(|&first| first <= Lid::MAX_UNICAST.0).ok_or(Status::INVALID_FIELD)?;
-            let exit =
-                |offset| fabric.exit(entry.node, Lid(first + offset as u16)).unwrap_or(NO_ROUTE);
+            only_if(modifier <= u32::from(Lid::MAX_UNICAST.0) / 64)?;
+            let exit = |offset| {
+                let lid = Lid(modifier as u16 * 64 + offset as u16);
+                (lid <= fabric.routed_top)
+                    .then(|| fabric.exit(entry.node, lid))
+                    .flatten()
+                    .unwrap_or(NO_ROUTE)
+            };
             give(&LinearForwardingTable::default().with_ports(std::array::from_fn(exit)))
+        }
+        MulticastForwardingTable::ID if known.is_switch() => {
+            only_if(modifier & 0x0fff_ffff < u32::from(MULTICAST_LIDS) / 32)
+                .and(port((modifier >> 28) * 16))?;
+            give(&MulticastForwardingTable::default())
         }
         _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
     }

@@ -9,7 +9,7 @@ use ibscope_wire::smp::{Mtu, PortState, SmState};
 use ibscope_wire::{Counter, Rate, Speed, Width};
 use serde::Deserialize;
 
-use super::values::{Amount, Share, span};
+use super::values::{Amount, Lanes, Mode, Share, span};
 use super::{agent, ports};
 use crate::Fabric;
 use crate::counters::BYTES_PER_TICK;
@@ -40,6 +40,27 @@ pub(super) enum Fault {
         /// The ports enable no more than that either.
         #[serde(default)]
         configured: bool,
+    },
+    Fec {
+        at: Target,
+        mode: Option<Mode>,
+        /// The mode takes over only this long after the start.
+        #[serde(default, deserialize_with = "span")]
+        after: Duration,
+        /// Only the named end gets the mode.
+        #[serde(default)]
+        one_end: bool,
+        ber: Option<Lanes>,
+        #[serde(default)]
+        old_uncorrectable: u64,
+        uncorrectable_per_second: Option<Amount>,
+    },
+    Deaf {
+        at: Target,
+    },
+    Model {
+        at: Target,
+        device_id: u16,
     },
     Inactive {
         at: Target,
@@ -141,6 +162,42 @@ impl Fault {
                         port.enable(rate);
                     }
                 }
+            }
+            Self::Fec {
+                at,
+                mode,
+                after,
+                one_end,
+                ber,
+                old_uncorrectable,
+                uncorrectable_per_second,
+            } => {
+                for end in if *one_end { ports(whole, at)? } else { both_ends(at)? } {
+                    let fec = fabric.port_mut(end).fec.get_or_insert_default();
+                    match mode.map(Mode::get) {
+                        Some(mode) if after.is_zero() => fec.mode = Some(mode),
+                        Some(mode) => fec.change = Some((*after, mode)),
+                        None => {}
+                    }
+                }
+                for port in ports(whole, at)? {
+                    let lanes = fabric.port(port).rate().width.lanes().unwrap_or(0);
+                    let fec = fabric.port_mut(port).fec.get_or_insert_default();
+                    if let Some(ber) = ber {
+                        fec.ber = ber.for_width(lanes)?;
+                    }
+                    fec.old_uncorrectable =
+                        fec.old_uncorrectable.saturating_add(*old_uncorrectable);
+                    fec.uncorrectable_per_second +=
+                        uncorrectable_per_second.map_or(0.0, |rate| rate.0);
+                }
+            }
+            Self::Deaf { at } => {
+                both_ends(at)?.into_iter().for_each(|end| fabric.port_mut(end).is_deaf = true)
+            }
+            Self::Model { at, device_id } => {
+                let info = &mut fabric.node_mut(node(at)?).info;
+                *info = info.clone().with_device_id(*device_id);
             }
             Self::Inactive { at } => both_ends(at)?
                 .into_iter()

@@ -1,4 +1,4 @@
-//! The sampling mechanism's control attribute.
+//! The sampling mechanism.
 
 record! {
     /// The sampling set-up of a port. Its tick is also the unit of PortXmitWait.
@@ -18,21 +18,16 @@ record! {
         sample_start: u32 = 224:32 "SampleStart";
         sample_interval: u32 = 256:32 "SampleInterval";
         tag: u16 = 288:16 "Tag" as Hex;
-        counter_select0: u16 = 304:16 "CounterSelect0" as Hex;
-        counter_select1: u16 = 320:16 "CounterSelect1" as Hex;
-        counter_select2: u16 = 336:16 "CounterSelect2" as Hex;
-        counter_select3: u16 = 352:16 "CounterSelect3" as Hex;
-        counter_select4: u16 = 368:16 "CounterSelect4" as Hex;
-        counter_select5: u16 = 384:16 "CounterSelect5" as Hex;
-        counter_select6: u16 = 400:16 "CounterSelect6" as Hex;
-        counter_select7: u16 = 416:16 "CounterSelect7" as Hex;
-        counter_select8: u16 = 432:16 "CounterSelect8" as Hex;
-        counter_select9: u16 = 448:16 "CounterSelect9" as Hex;
-        counter_select10: u16 = 464:16 "CounterSelect10" as Hex;
-        counter_select11: u16 = 480:16 "CounterSelect11" as Hex;
-        counter_select12: u16 = 496:16 "CounterSelect12" as Hex;
-        counter_select13: u16 = 512:16 "CounterSelect13" as Hex;
-        counter_select14: u16 = 528:16 "CounterSelect14" as Hex;
+        counter_select: [u16; 15] = 304:16 "CounterSelect" as Hex;
         samples_only_option_mask: u64 = 576:64 "SamplesOnlyOptionMask" as Hex;
+    }
+}
+
+record! {
+    /// The outcome of the last sample.
+    PortSamplesResult[64] = 0x0011 {
+        tag: u16 = 0:16 "Tag" as Hex;
+        sample_status: u8 = 30:2 "SampleStatus" as Hex;
+        counter: [u32; 15] = 32:32 "Counter";
     }
 }

@@ -22,15 +22,15 @@ record! {
         source_lid: Lid = 256:16 "DrSLID";
         destination_lid: Lid = 272:16 "DrDLID";
         /// Entry 0 is unused.
-        initial_path: [u8; 64] = 1024:512 "InitialPath";
-        return_path: [u8; 64] = 1536:512 "ReturnPath";
+        initial_path: [u8; 64] = 1024:8 "InitialPath";
+        return_path: [u8; 64] = 1536:8 "ReturnPath";
     }
 }
 
 impl DirectedHeader {
     /// The route out, unless the hop count overruns the path.
     pub fn route(&self) -> Option<Route> {
-        Route::new(self.initial_path().get(1..=usize::from(self.hop_count()))?)
+        Route::new(self.0[Self::INITIAL_PATH.offset / 8..].get(1..=usize::from(self.hop_count()))?)
     }
 }
 
@@ -79,9 +79,8 @@ pub fn request(
     m_key.write(&SmpHeader::M_KEY, &mut mad);
     if let Destination::Route(route) = to {
         let hops = route.ports();
-        let mut path = [0; 64];
-        path[1..=hops.len()].copy_from_slice(hops);
-        path.write(&DirectedHeader::INITIAL_PATH, &mut mad);
+        mad[DirectedHeader::INITIAL_PATH.element(1).offset / 8..][..hops.len()]
+            .copy_from_slice(hops);
         DirectedHeader::HOP_COUNT.set(&mut mad, hops.len() as u64);
         Lid::PERMISSIVE.write(&DirectedHeader::SOURCE_LID, &mut mad);
         Lid::PERMISSIVE.write(&DirectedHeader::DESTINATION_LID, &mut mad);

@@ -4,7 +4,7 @@ use crate::{Guid, Key};
 
 codes! {
     /// A subnet manager's role.
-    SmState {
+    SmState(u8) {
         NotActive = 0 "not-active",
         Discovering = 1 "discovering",
         Standby = 2 "standby",

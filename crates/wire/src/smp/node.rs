@@ -4,7 +4,7 @@ use crate::{Guid, Lid};
 
 codes! {
     /// What a node is.
-    NodeKind {
+    NodeKind(u8) {
         Adapter = 1 "adapter",
         Switch = 2 "switch",
         Router = 3 "router",
@@ -14,7 +14,7 @@ codes! {
 record! {
     /// A node's name for itself. Any host can set its own.
     NodeDescription[64] = 0x0010 {
-        text: String = 0:512 "NodeDesc";
+        description: String = 0:512 "NodeDesc";
     }
 }
 
@@ -82,8 +82,8 @@ mod tests {
     #[test]
     fn a_description_ends_at_a_nul_or_after_64_bytes() {
         let mut bytes = [b'x'; 64];
-        assert_eq!(NodeDescription::decode(&bytes).unwrap().text().len(), 64);
+        assert_eq!(NodeDescription::decode(&bytes).unwrap().description().len(), 64);
         bytes[1..3].copy_from_slice(&[0xff, 0]);
-        assert_eq!(NodeDescription::decode(&bytes).unwrap().text(), "x\u{fffd}");
+        assert_eq!(NodeDescription::decode(&bytes).unwrap().description(), "x\u{fffd}");
     }
 }

@@ -5,7 +5,7 @@ use crate::{Key, Lid, Speed, SpeedField, Width};
 
 codes! {
     /// A port's logical state. The subnet manager takes it from Init to Active.
-    PortState {
+    PortState(u8) {
         NoChange = 0 "NoChange",
         Down = 1 "Down",
         Init = 2 "Init",
@@ -16,7 +16,7 @@ codes! {
 
 codes! {
     /// The state of a port's physical layer.
-    PhysicalState {
+    PhysicalState(u8) {
         NoChange = 0 "NoChange",
         Sleep = 1 "Sleep",
         Polling = 2 "Polling",
@@ -30,7 +30,7 @@ codes! {
 
 codes! {
     /// The largest payload of a packet, in bytes.
-    Mtu {
+    Mtu(u8) {
         Bytes256 = 1 "256",
         Bytes512 = 2 "512",
         Bytes1024 = 3 "1024",

@@ -227,6 +227,10 @@ impl<'a> Reader<'a> {
             let origin = self.snapshot.ports().find(is_origin).map(|(id, _)| id);
             self.snapshot.origin = origin;
         }
+        if self.claims.is_empty() && self.snapshot.origin.is_none() {
+            let line = self.ids.values().map(|&(_, line)| line).max().unwrap_or(1);
+            return Err(FileError::at_line(line, format!("no link follows this node; {CUT_OFF}")));
+        }
         Ok(Loaded { snapshot: self.snapshot, warnings: self.warnings })
     }
 }

@@ -1,0 +1,135 @@
+//! `ibscope sa`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use ibscope_fabric::local::Need;
+use ibscope_fabric::{Address, printable, sa};
+use ibscope_wire::mad::Class;
+use ibscope_wire::sa::Query;
+use ibscope_wire::{Declared, Gid, Lid};
+
+use super::query::failed;
+use crate::options::{self, AccessOptions, DumpFormat, FormatOptions};
+use crate::outcome::{Outcome, Unreachable, warn};
+use crate::render::attributes::{self, Dump};
+use crate::session::Connection;
+
+/// The time-out covers the making and sending of a whole table.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Ask the subnet administrator for records
+#[derive(Args)]
+#[command(after_help = "\
+The default time-out here is 4s, since it covers a whole table.
+
+Examples:
+  ibscope sa --list                        the records; with one named, its fields
+  ibscope sa NodeRecord NodeType=switch
+  ibscope sa PathRecord SLID=1 DLID=12 --json")]
+pub(super) struct Sa {
+    /// The record's name, or saquery's short one
+    #[arg(required_unless_present = "list")]
+    record: Option<String>,
+
+    /// Only records that have these values
+    #[arg(value_name = "FIELD=VALUE", conflicts_with = "list")]
+    fields: Vec<String>,
+
+    /// List the records and their fields instead
+    #[arg(long)]
+    list: bool,
+
+    /// Show the bytes in hexadecimal, with keys zeroed
+    #[arg(long)]
+    raw: bool,
+
+    /// Ask at this LID instead of the subnet manager's
+    #[arg(long)]
+    lid: Option<Lid>,
+
+    /// Ask at this GID, which also works on RoCE
+    #[arg(long)]
+    gid: Option<Gid>,
+
+    /// The SM_Key, for records that only trusted users see. Prefer the file or the variable
+    #[arg(long, value_name = "KEY", env = "IBSCOPE_SM_KEY", hide_env_values = true)]
+    sm_key: Option<String>,
+
+    /// A file that holds the SM_Key
+    #[arg(long, value_name = "FILE")]
+    sm_key_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    format: FormatOptions<DumpFormat>,
+
+    #[command(flatten)]
+    access: AccessOptions,
+}
+
+impl Sa {
+    pub(super) fn run(mut self) -> Result<Outcome> {
+        let named = self.record.as_deref().map(|name| {
+            Query::named(name).with_context(|| {
+                format!("{} is no record; ibscope sa --list names them", printable(name))
+            })
+        });
+        let Some(mut query) = named.transpose()?.filter(|_| !self.list) else {
+            let records = Declared::all().filter(|record| record.class == Class::Administration);
+            return attributes::list(records, self.record.as_deref(), self.format.get())
+                .map(|()| Outcome::Fine);
+        };
+        let hint = format!("see ibscope sa --list {}", query.layout().name);
+        for field in &self.fields {
+            let (name, value) = field
+                .split_once('=')
+                .with_context(|| format!("{} is not FIELD=VALUE", printable(field)))?;
+            query = query
+                .matching(name.trim(), value)
+                .map_err(|error| anyhow::anyhow!("{error}; {hint}"))?;
+        }
+        let sm_key = options::key("SM_Key", self.sm_key_file.as_deref(), self.sm_key.as_deref())?;
+
+        self.access.timeout.get_or_insert(DEFAULT_TIMEOUT);
+        let mut connection = Connection::open(
+            &self.access,
+            if self.gid.is_some() { Need::Gids } else { Need::Lids },
+        )?;
+        let at = self.address(&mut connection)?;
+        let answer =
+            connection.run("asking", async |client| sa::ask(client, &at, &query, sm_key).await);
+        connection.check()?;
+        let table = match answer {
+            Ok(table) => table,
+            Err(error) => return failed(&error),
+        };
+        Dump::of_table(query.layout(), &at.to_string(), &table)
+            .show(self.format.get(), self.raw)?;
+        if !table.is_whole {
+            warn(
+                "the reply was cut to one packet, as it is under ibsim, so there may be more records",
+            );
+        }
+        Ok(Outcome::Fine)
+    }
+
+    fn address(&self, connection: &mut Connection) -> Result<Address> {
+        let (manager, sl) = connection.manager.unzip();
+        let mut at = match (self.gid, self.lid.or(manager)) {
+            (Some(gid), _) => Address::global(gid),
+            (None, Some(lid)) => Address::gsi(lid),
+            (None, None) => {
+                let found = connection
+                    .run("finding the subnet manager", sa::locate)
+                    .map_err(|error| Unreachable(error.to_string()))?;
+                return Ok(found.ok_or_else(|| {
+                    Unreachable("no subnet manager has configured the local port".into())
+                })?);
+            }
+        };
+        (at.lid, at.sl) = (self.lid.or(manager).unwrap_or_default(), sl.unwrap_or(0));
+        Ok(at)
+    }
+}

@@ -1,0 +1,364 @@
+//! One reading of a port's FEC counters, and the error rates between two. The formulas are in
+//! docs/link-quality.md.
+
+use std::fmt;
+use std::time::Duration;
+
+use ibscope_wire::pma::{PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRs};
+use ibscope_wire::smp::FecMode;
+use ibscope_wire::{Field, Rate, Record};
+use serde::{Deserialize, Serialize};
+use serde_with::serde_as;
+
+use super::{Unread, stored};
+
+const LANES: usize = 12;
+/// With no event, the true mean is below three with 95% confidence.
+const EVENTS_UNSEEN: f64 = 3.0;
+
+/// A port's PortExtendedSpeedsCounters, in the layout that its mode gives them.
+#[serde_as]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum FecCounters {
+    /// With Fire code or no FEC.
+    #[serde(rename = "lanes")]
+    Lanes(#[serde_as(as = "stored::Bytes")] PortExtendedSpeedsCounters),
+    /// With a Reed-Solomon code.
+    #[serde(rename = "reed-solomon")]
+    ReedSolomon(#[serde_as(as = "stored::Bytes")] PortExtendedSpeedsCountersRs),
+}
+
+/// A port's FEC counters at one time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FecSample {
+    /// The mode that the port ran.
+    pub mode: FecMode,
+    /// The counters.
+    pub counters: FecCounters,
+    /// Microseconds since the Unix epoch.
+    at: u64,
+}
+
+/// Why there is no error rate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum NoRate {
+    /// The link went down within the interval.
+    LinkDown,
+    /// The mode or the link's rate changed within the interval.
+    ModeChanged,
+    /// A counter went down.
+    Reset,
+    /// A counter has stopped at its ceiling.
+    Saturated,
+    /// The counters could not be read.
+    Unread(Unread),
+    /// The counters were read only once.
+    NoInterval,
+    /// The mode is a vendor's, so what the counters count is unknown.
+    UnknownMode,
+    /// The port does not advertise its mode or the counters for it, or was not asked.
+    NotOffered,
+}
+
+impl fmt::Display for NoRate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::LinkDown => "the link went down in the interval",
+            Self::ModeChanged => "the mode or rate changed in the interval",
+            Self::Reset => "the counters were reset in the interval",
+            Self::Saturated => "the counters are saturated",
+            Self::Unread(why) => return write!(f, "the counters could not be read ({why})"),
+            Self::NoInterval => "the counters were read only once",
+            Self::UnknownMode => "the mode is a vendor's, whose counters are not standard",
+            Self::NotOffered => "the port offers no FEC counters",
+        })
+    }
+}
+
+/// So many events in so many trials. It prints as a ratio or, with no event, as `< 3e-13`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// What was counted.
+    pub events: u64,
+    /// The bits, blocks or seconds in which it was.
+    pub trials: f64,
+}
+
+impl Estimate {
+    /// The ratio, unless there was no event: zero would claim more than was seen.
+    pub fn value(self) -> Option<f64> {
+        (self.events > 0).then(|| self.events as f64 / self.trials)
+    }
+
+    /// With no event, what the ratio is below, with 95% confidence.
+    pub fn bound(self) -> Option<f64> {
+        (self.events == 0).then(|| EVENTS_UNSEEN / self.trials)
+    }
+
+    /// The ratio, or else its bound.
+    pub fn at_most(self) -> f64 {
+        self.value().unwrap_or(EVENTS_UNSEEN / self.trials)
+    }
+}
+
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:.1e}", if self.events == 0 { "< " } else { "" }, self.at_most())
+    }
+}
+
+/// The errors in what one port received over an interval.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Quality {
+    /// The mode that the link ran.
+    pub mode: FecMode,
+    /// The time between the two reads.
+    pub elapsed: Duration,
+    /// Bit errors before correction, for each bit. A lower bound: a symbol may hide ten.
+    pub raw_ber: Result<Estimate, NoRate>,
+    /// The same for each lane in use; empty if there is no rate, or other lanes counted too.
+    pub lanes: Vec<Estimate>,
+    /// Blocks that could not be corrected, for each block. `None` with no FEC. It has a counter of
+    /// its own, which may still count when the others are saturated.
+    pub uncorrectable: Option<Result<Estimate, NoRate>>,
+}
+
+impl Quality {
+    /// The lane with the most errors, and how many times those of the median other lane it has.
+    pub fn worst_lane(&self) -> Option<(usize, f64)> {
+        let (worst, rate) = self.lanes.iter().enumerate().max_by_key(|(_, lane)| lane.events)?;
+        let mut others: Vec<_> = self
+            .lanes
+            .iter()
+            .enumerate()
+            .filter(|&(lane, _)| lane != worst)
+            .map(|(_, lane)| lane)
+            .collect();
+        others.sort_by_key(|lane| lane.events);
+        let median = others.get(others.len().checked_sub(1)? / 2)?;
+        Some((worst, rate.value()? / median.at_most()))
+    }
+}
+
+/// The fields that a mode's rates come from.
+struct Fields {
+    lanes: Field,
+    corrected_total: Option<Field>,
+    uncorrectable: Option<Field>,
+}
+
+fn elements(field: Field) -> impl Iterator<Item = Field> {
+    (0..field.count).map(move |index| field.element(index))
+}
+
+impl FecSample {
+    /// The counters that a port running `mode` gave at `at`, counted from the Unix epoch.
+    pub fn new(mode: FecMode, counters: FecCounters, at: Duration) -> Self {
+        Self { mode, counters, at: at.as_micros() as u64 }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match &self.counters {
+            FecCounters::Lanes(counters) => counters.as_bytes(),
+            FecCounters::ReedSolomon(counters) => counters.as_bytes(),
+        }
+    }
+
+    fn fields(&self) -> Fields {
+        type Lanes = PortExtendedSpeedsCounters;
+        type Rs = PortExtendedSpeedsCountersRs;
+        let (lanes, corrected_total, uncorrectable) = match (&self.counters, self.mode) {
+            (FecCounters::ReedSolomon(_), _) => {
+                (Rs::LANE_SYMBOLS, Some(Rs::CORRECTED_SYMBOLS), Some(Rs::UNCORRECTABLE_BLOCKS))
+            }
+            (_, FecMode::FireCode) => {
+                (Lanes::CORRECTABLE_BLOCKS, None, Some(Lanes::UNCORRECTABLE_BLOCKS))
+            }
+            _ => (Lanes::ERROR_DETECTIONS, None, None),
+        };
+        Fields { lanes, corrected_total, uncorrectable }
+    }
+
+    /// What each lane's counter counts.
+    pub fn lane_unit(&self) -> &'static str {
+        match (&self.counters, self.mode) {
+            (FecCounters::ReedSolomon(_), _) => "corrected symbols",
+            (_, FecMode::FireCode) => "correctable and uncorrectable blocks",
+            _ => "error detections",
+        }
+    }
+
+    /// The blocks that could not be corrected since the counters were cleared, if there is FEC.
+    pub fn uncorrectable_blocks(&self) -> Option<u64> {
+        Some(elements(self.fields().uncorrectable?).map(|field| field.get(self.bytes())).sum())
+    }
+
+    /// Whether a counter that the rates need has stopped at its ceiling.
+    pub fn is_saturated(&self) -> bool {
+        let Fields { lanes, corrected_total, uncorrectable } = self.fields();
+        [Some(lanes), corrected_total, uncorrectable]
+            .into_iter()
+            .flatten()
+            .flat_map(elements)
+            .any(|field| field.get(self.bytes()) == field.ceiling())
+    }
+
+    /// The rates since `earlier`, on a link that ran at `rate` and stayed up.
+    pub fn since(&self, earlier: &Self, rate: Rate) -> Result<Quality, NoRate> {
+        if self.mode != earlier.mode
+            || std::mem::discriminant(&self.counters) != std::mem::discriminant(&earlier.counters)
+        {
+            return Err(NoRate::ModeChanged);
+        }
+        let elapsed = Some(Duration::from_micros(self.at.saturating_sub(earlier.at)))
+            .filter(|span| !span.is_zero())
+            .ok_or(NoRate::NoInterval)?;
+        let (width, lane_rate) =
+            rate.width.lanes().zip(rate.speed.signalling_rate()).ok_or(NoRate::NotOffered)?;
+        let (width, lane_bits) = (usize::from(width), lane_rate * elapsed.as_secs_f64());
+        let bits = lane_bits * width as f64;
+
+        let Fields { lanes, corrected_total, uncorrectable } = self.fields();
+        let rises = |field| self.rises(earlier, field);
+        let (per_lane, total, lost) =
+            (rises(lanes), corrected_total.map(rises).transpose(), uncorrectable.map(rises));
+        if [per_lane.err(), total.err(), lost.and_then(Result::err)].contains(&Some(NoRate::Reset))
+        {
+            return Err(NoRate::Reset);
+        }
+        let sum = |counts: [u64; LANES]| counts.into_iter().sum::<u64>();
+        let counted = per_lane.and_then(|mut per_lane| {
+            let lost = lost.transpose()?.unwrap_or_default();
+            let events = match (total?, self.mode.correctable_symbols()) {
+                (Some(total), Some(limit)) => {
+                    sum(total).max(sum(per_lane)) + (u64::from(limit) + 1) * sum(lost)
+                }
+                _ => {
+                    per_lane.iter_mut().zip(lost).for_each(|(corrected, lost)| *corrected += lost);
+                    sum(per_lane)
+                }
+            };
+            Ok((events, per_lane))
+        });
+        let lanes = match &counted {
+            Ok((_, per_lane)) if per_lane[width..].iter().all(|&events| events == 0) => {
+                &per_lane[..width]
+            }
+            _ => &[],
+        };
+        let blocks = self.mode.block_bits().map(|block_bits| bits / f64::from(block_bits));
+        Ok(Quality {
+            mode: self.mode,
+            elapsed,
+            lanes: lanes.iter().map(|&events| Estimate { events, trials: lane_bits }).collect(),
+            raw_ber: counted.map(|(events, _)| Estimate { events, trials: bits }),
+            uncorrectable: lost
+                .zip(blocks)
+                .map(|(lost, trials)| lost.map(|lost| Estimate { events: sum(lost), trials })),
+        })
+    }
+
+    /// How much each element of `field` has counted.
+    fn rises(&self, earlier: &Self, field: Field) -> Result<[u64; LANES], NoRate> {
+        let mut rises = [0; LANES];
+        for (rise, field) in rises.iter_mut().zip(elements(field)) {
+            *rise = field
+                .get(self.bytes())
+                .checked_sub(field.get(earlier.bytes()))
+                .ok_or(NoRate::Reset)?;
+        }
+        let is_saturated = elements(field).any(|field| field.get(self.bytes()) == field.ceiling());
+        if is_saturated { Err(NoRate::Saturated) } else { Ok(rises) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rs(mode: FecMode, lanes: [u32; 4], uncorrectable: u32, second: u64) -> FecSample {
+        let counters = PortExtendedSpeedsCountersRs::default()
+            .with_lane_symbols(std::array::from_fn(|lane| lanes.get(lane).copied().unwrap_or(0)))
+            .with_corrected_symbols(lanes.into_iter().fold(0, u32::saturating_add))
+            .with_uncorrectable_blocks(uncorrectable);
+        FecSample::new(mode, FecCounters::ReedSolomon(counters), Duration::from_secs(second))
+    }
+
+    fn since(earlier: &FecSample, later: &FecSample) -> Result<Quality, NoRate> {
+        later.since(earlier, "4xHDR".parse().unwrap())
+    }
+
+    #[test]
+    fn an_uncorrectable_block_counts_as_one_more_symbol_than_the_code_corrects() {
+        for (mode, events, block_bits) in
+            [(FecMode::Rs544, 1060 + 2 * 16, 5440.0), (FecMode::Rs271, 1060 + 2 * 8, 2710.0)]
+        {
+            let quality =
+                since(&rs(mode, [5; 4], 1, 0), &rs(mode, [15, 1005, 25, 35], 3, 10)).unwrap();
+            assert_eq!(quality.raw_ber, Ok(Estimate { events, trials: 2.125e12 }));
+            assert_eq!(
+                quality.uncorrectable,
+                Some(Ok(Estimate { events: 2, trials: 2.125e12 / block_bits }))
+            );
+            assert_eq!(
+                quality.worst_lane().map(|(lane, spread)| (lane, spread.round())),
+                Some((1, 50.0))
+            );
+        }
+    }
+
+    #[test]
+    fn no_events_give_a_bound() {
+        let quality =
+            since(&rs(FecMode::Rs544, [5; 4], 0, 0), &rs(FecMode::Rs544, [5; 4], 0, 10)).unwrap();
+        assert_eq!(
+            (quality.raw_ber.unwrap().to_string(), quality.worst_lane()),
+            ("< 1.4e-12".into(), None)
+        );
+    }
+
+    #[test]
+    fn a_spoilt_interval_gives_no_rate() {
+        let earlier = rs(FecMode::Rs544, [5; 4], 0, 0);
+        assert_eq!(
+            since(&earlier, &rs(FecMode::Rs544, [4, u32::MAX, 9, 9], 0, 1)),
+            Err(NoRate::Reset)
+        );
+        assert_eq!(since(&earlier, &rs(FecMode::Rs528, [9; 4], 0, 1)), Err(NoRate::ModeChanged));
+        assert_eq!(since(&earlier, &earlier), Err(NoRate::NoInterval));
+        let saturated = since(&earlier, &rs(FecMode::Rs544, [9, u32::MAX, 9, 9], 7, 1)).unwrap();
+        assert_eq!((saturated.raw_ber, saturated.lanes.len()), (Err(NoRate::Saturated), 0));
+        assert_eq!(saturated.uncorrectable.unwrap().unwrap().events, 7);
+    }
+
+    #[test]
+    fn without_reed_solomon_the_lanes_count_blocks_or_detections() {
+        let counters = PortExtendedSpeedsCounters::default();
+        let counted = counters
+            .clone()
+            .with_error_detections([1; 12])
+            .with_correctable_blocks([10; 12])
+            .with_uncorrectable_blocks([100; 12]);
+        let quality = |mode| {
+            let sample = |counters: &PortExtendedSpeedsCounters, second| {
+                FecSample::new(
+                    mode,
+                    FecCounters::Lanes(counters.clone()),
+                    Duration::from_secs(second),
+                )
+            };
+            sample(&counted, 1).since(&sample(&counters, 0), "12xEDR".parse().unwrap()).unwrap()
+        };
+        let (fire, none) = (quality(FecMode::FireCode), quality(FecMode::None));
+        assert_eq!(
+            (fire.lanes[3].events, fire.uncorrectable.unwrap().unwrap().events),
+            (110, 1200)
+        );
+        assert_eq!((none.raw_ber.unwrap().events, none.uncorrectable), (12, None));
+    }
+}

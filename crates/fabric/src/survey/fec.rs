@@ -1,0 +1,91 @@
+//! Reading each port's FEC mode, and its FEC counters in the layout that goes with it.
+
+use ibscope_wire::pma::{
+    FecLayout, PmaCapabilities, PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRs,
+};
+use ibscope_wire::smp::{FecMode, PortCapabilities2, PortInfoExtended};
+use ibscope_wire::{Lid, Record, Speed};
+
+use super::gather;
+use crate::{Client, FecCounters, FecSample, PortId, Scope, Snapshot, Unread};
+
+/// Reads the mode and the FEC counters of the ports in `scope` that advertise them, and keeps any
+/// that `snapshot` had as the earlier ones.
+///
+/// The ordinary counters must have been read, for what their agents offer. To tell whether a link
+/// stayed up, read those before the first call and after the second.
+pub async fn read_fec(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
+    let known = &*snapshot;
+    let advertises = |&port: &PortId| {
+        let agent = known[known.agent_port(port)].info.as_ref();
+        known[port].speed.is_some_and(|speed| speed >= Speed::Fdr)
+            && agent.is_some_and(|info| info.has_capability2(PortCapabilities2::PORT_INFO_EXTENDED))
+    };
+    let outcomes = gather(scope.ports(known).filter(advertises).map(|port| async move {
+        let info = read_mode(client, known, port).await;
+        let sample = match &info {
+            Ok(info) => read_counters(client, known, port, info.mode()).await,
+            Err(why) => Err(*why),
+        };
+        (port, info.ok(), sample)
+    }));
+    for (id, info, sample) in outcomes.await {
+        let port = &mut snapshot[id];
+        port.earlier_fec = port.fec.take();
+        (port.fec_info, port.fec_unread, port.fec) =
+            (info, sample.as_ref().err().copied(), sample.unwrap_or_default());
+    }
+}
+
+async fn read_mode(
+    client: &Client,
+    snapshot: &Snapshot,
+    port: PortId,
+) -> Result<PortInfoExtended, Unread> {
+    let at = snapshot.destination(port).ok_or(Unread::NoLid)?;
+    Ok(client.smp_get(&at, port.number.into()).await?)
+}
+
+async fn read_counters(
+    client: &Client,
+    snapshot: &Snapshot,
+    port: PortId,
+    mode: Option<FecMode>,
+) -> Result<Option<Box<FecSample>>, Unread> {
+    let Some(mode) = mode else { return Ok(None) };
+    // Ordinary counters prove that the agent answers, and that its LID is its own.
+    let Some((sample, lid)) = snapshot[port].counters.as_ref().zip(snapshot.lid(port)) else {
+        return snapshot[port].counters_unread.map_or(Ok(None), Err);
+    };
+    let Some(layout) = meaningful_layout(sample.offered, mode) else { return Ok(None) };
+    let counters = read_layout(client, lid, port.number, layout).await?;
+    Ok(Some(Box::new(FecSample::new(mode, counters, client.now()))))
+}
+
+/// An agent without the RS layout still answers for an RS link, with counters that mean nothing.
+fn meaningful_layout(offered: PmaCapabilities, mode: FecMode) -> Option<FecLayout> {
+    FecLayout::of(offered, Some(mode)).filter(|&layout| {
+        layout == FecLayout::ReedSolomon || matches!(mode, FecMode::None | FecMode::FireCode)
+    })
+}
+
+async fn read_layout(
+    client: &Client,
+    lid: Lid,
+    port: u8,
+    layout: FecLayout,
+) -> Result<FecCounters, Unread> {
+    // The kernel's own agent for mlx5 answers any attribute with PortCounters, whose errors then
+    // show up where this one has nothing.
+    fn checked<R: Record>(counters: R) -> Result<R, Unread> {
+        (counters.as_bytes()[4..8] == [0; 4]).then_some(counters).ok_or(Unread::Malformed)
+    }
+    Ok(match layout {
+        FecLayout::ReedSolomon => FecCounters::ReedSolomon(checked(
+            client.pma_get::<PortExtendedSpeedsCountersRs>(lid, port).await?,
+        )?),
+        _ => FecCounters::Lanes(checked(
+            client.pma_get::<PortExtendedSpeedsCounters>(lid, port).await?,
+        )?),
+    })
+}

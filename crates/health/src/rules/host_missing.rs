@@ -1,0 +1,17 @@
+//! `host-missing`: hosts that the user named are not in the fabric.
+
+use ibscope_fabric::{printable, some_of};
+
+use crate::context::Context;
+use crate::finding::Draft;
+use crate::{Code, Severity};
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let names: Vec<_> =
+        context.missing_hosts.iter().map(|name| printable(name).into_owned()).collect();
+    let draft = (!names.is_empty()).then(|| {
+        Draft::new(Code::HostMissing, Severity::Warning, format!("no adapter answers with the name of {}", some_of(&names, 10)))
+            .action("Check that they are up and cabled, and that their adapters' descriptions start with the host's name (rdma-ndd sets that).")
+    });
+    draft.into_iter().collect()
+}

@@ -1,0 +1,43 @@
+//! `lane-degraded`: one lane has far more errors than the others, as when a laser or a wire fails.
+
+use ibscope_fabric::PortId;
+
+use super::high_ber;
+use crate::context::{Cable, Context};
+use crate::finding::Draft;
+use crate::{Code, Severity, words};
+
+/// A lane is worth a warning from this share of its mode's warning rate…
+const WARNING_SHARE: f64 = 0.1;
+/// …and a notice from this one. Below, lanes differ widely and harmlessly.
+const NOTICE_SHARE: f64 = 0.001;
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let worst = |&cable: &Cable<'_>| {
+        cable
+            .ends()
+            .filter_map(|end| at_end(context, cable, end))
+            .max_by(|a, b| a.weight.total_cmp(&b.weight))
+    };
+    context.cables.iter().filter_map(worst).collect()
+}
+
+fn at_end(context: &Context<'_>, cable: Cable<'_>, end: PortId) -> Option<Draft> {
+    let quality = context.baseline.quality(end).ok()?;
+    let (lane, spread) =
+        quality.worst_lane().filter(|&(_, spread)| spread >= context.thresholds.lane_spread)?;
+    let rate = quality.lanes[lane].value()?;
+    let share = Some(rate / context.thresholds.raw_ber.of(quality.mode)?.warning)
+        .filter(|&share| share >= NOTICE_SHARE)?;
+    // It is the cause of any high rate, and so at least as bad.
+    let own = if share >= WARNING_SHARE { Severity::Warning } else { Severity::Notice };
+    let severity = high_ber::judge(context.thresholds, &quality)
+        .map_or(own, |(_, _, severity)| severity.min(own));
+    let message = format!(
+        "lane {lane} has a raw bit error rate of {rate:.1e}, {spread:.0} times that of the other lanes"
+    );
+    let draft = context
+        .on_cable(cable.from(end), Code::LaneDegraded, severity, message)
+        .evidence(words::quality(&context.name(end), &quality));
+    Some(draft.action("Clean and reseat both ends. If the lane stays bad, replace the cable: one of its lasers or wires is failing.").weight(share))
+}

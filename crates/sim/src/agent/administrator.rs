@@ -1,0 +1,110 @@
+//! The subnet administrator: matching records against a query, and framing the reply.
+
+use std::time::Duration;
+
+use ibscope_wire::mad::{Class, ClassPortInfo, MAD_SIZE, MadHeader, Method, Status};
+use ibscope_wire::sa::{PathRecord, SA_DATA_OFFSET, SaHeader, SaStatus};
+use ibscope_wire::smp::PortInfo;
+use ibscope_wire::{Attribute, Declared, Field, Record};
+
+use super::records;
+use crate::Fabric;
+
+/// The SA's part of the header, which RMPP counts as payload in every segment.
+const SA_HEADER: usize = 20;
+const MATCHES_CAPABILITY_MASK: u16 = 1 << 13;
+
+pub(super) fn answer(
+    fabric: &mut Fabric,
+    header: MadHeader,
+    request: &[u8],
+    elapsed: Duration,
+) -> Vec<u8> {
+    let is_table = header.method() == Method::GetTable;
+    let found = find(fabric, &header, request, elapsed).and_then(|records| match records.len() {
+        _ if is_table => Ok(records),
+        0 => Err(SaStatus::NoRecords.into()),
+        1 => Ok(records),
+        _ => Err(SaStatus::TooManyRecords.into()),
+    });
+    let (status, records) =
+        found.map_or_else(|status| (status, Vec::new()), |records| (Status::OK, records));
+    let stride = records.first().map_or(0, |record| record.len().div_ceil(8));
+    let mut reply = header.reply(status).into_mad(SA_DATA_OFFSET, &[]);
+    reply.truncate(SA_DATA_OFFSET);
+    for record in records {
+        let end = reply.len() + stride * 8;
+        reply.extend(record);
+        reply.resize(end, 0);
+    }
+    SaHeader::ATTRIBUTE_OFFSET.set(&mut reply, stride as u64);
+    SaHeader::COMPONENT_MASK.set(&mut reply, SaHeader::COMPONENT_MASK.get(request));
+    if is_table {
+        // As the kernel hands over a reassembled message: the first segment's header, then all data.
+        let data = reply.len() - SA_DATA_OFFSET;
+        let segments = data.div_ceil(MAD_SIZE - SA_DATA_OFFSET).max(1);
+        let ones = [
+            SaHeader::RMPP_VERSION,
+            SaHeader::RMPP_TYPE,
+            SaHeader::RMPP_ACTIVE,
+            SaHeader::RMPP_FIRST,
+            SaHeader::RMPP_SEGMENT,
+        ];
+        ones.iter().for_each(|field| field.set(&mut reply, 1));
+        SaHeader::RMPP_LAST.set(&mut reply, u64::from(segments == 1));
+        SaHeader::RMPP_PAYLOAD.set(&mut reply, (data + segments * SA_HEADER) as u64);
+    } else {
+        reply.resize(MAD_SIZE, 0);
+    }
+    reply
+}
+
+fn find(
+    fabric: &mut Fabric,
+    header: &MadHeader,
+    request: &[u8],
+    elapsed: Duration,
+) -> Result<Vec<Vec<u8>>, Status> {
+    let id = header.attribute_id();
+    let record =
+        Declared::all().find(|record| (record.class, record.id) == (Class::Administration, id));
+    let layout = record
+        .filter(|_| matches!(header.method(), Method::Get | Method::GetTable))
+        .ok_or(Status::UNSUPPORTED_ATTRIBUTE)?
+        .layout;
+    let (mask, template) = (SaHeader::COMPONENT_MASK.get(request), &request[SA_DATA_OFFSET..]);
+    let mut named: Vec<Field> =
+        layout.elements().into_iter().filter(|field| field.component & mask != 0).collect();
+    if id == PathRecord::ID {
+        // Its other fields are wishes and limits, which the one path that there is meets.
+        named.retain(|field| {
+            [PathRecord::DGID, PathRecord::SGID, PathRecord::DLID, PathRecord::SLID]
+                .iter()
+                .any(|end| end.name == field.name)
+        });
+    }
+    let matches = |record: &[u8]| {
+        named.iter().all(|field| match (field.get(record), field.get(template)) {
+            (has, wanted)
+                if field.name == PortInfo::CAPABILITIES.name && header.modifier() >> 31 == 1 =>
+            {
+                has & wanted == wanted
+            }
+            (has, wanted) if field.width <= 64 => has == wanted,
+            _ => field.value(record).to_string() == field.value(template).to_string(),
+        })
+    };
+    let mut records = match fabric.planted_records.get(&id) {
+        Some(planted) => planted.iter().filter(|record| matches(record)).cloned().collect(),
+        None if id == ClassPortInfo::ID => {
+            let info = ClassPortInfo::default()
+                .with_base_version(1)
+                .with_class_version(2)
+                .with_response_time(18);
+            vec![info.with_capabilities(MATCHES_CAPABILITY_MASK).as_bytes().to_vec()]
+        }
+        None => records::matching(fabric, id, &named, template, &matches, elapsed)?,
+    };
+    records.iter_mut().for_each(|record| layout.blank_keys(record));
+    Ok(records)
+}

@@ -1,0 +1,86 @@
+//! What happens to a MAD on its way: delay, loss, duplication and damage.
+
+use std::time::Duration;
+
+use ibscope_fabric::{Address, PortId};
+use ibscope_wire::Record;
+use ibscope_wire::mad::{MadHeader, Method, Status};
+
+use crate::{Fabric, agent};
+
+/// A fabric in operation.
+pub(crate) struct Running {
+    pub(crate) fabric: Fabric,
+    random: fastrand::Rng,
+    /// When each node's agents finish what they have been given.
+    busy_until: Vec<Duration>,
+}
+
+impl Running {
+    pub(crate) fn new(fabric: Fabric) -> Self {
+        let (random, busy_until) = (
+            fastrand::Rng::with_seed(fabric.network.seed),
+            vec![Duration::ZERO; fabric.nodes.len()],
+        );
+        Self { fabric, random, busy_until }
+    }
+
+    /// The port at which `mad`, sent from `from` at `elapsed`, arrives, unless it is lost.
+    pub(crate) fn deliver(
+        &mut self,
+        from: PortId,
+        to: &Address,
+        mad: &[u8],
+        elapsed: Duration,
+    ) -> Option<PortId> {
+        let entry = self.fabric.route(from, to, mad, elapsed)?;
+        (!self.happens(self.fabric.network.loss.0)).then_some(entry)
+    }
+
+    /// What comes back for the request that arrived at `entry`, and when: nothing, a reply, or two.
+    pub(crate) fn replies(
+        &mut self,
+        entry: PortId,
+        to: &Address,
+        mad: &[u8],
+        elapsed: Duration,
+    ) -> Vec<(Duration, Vec<u8>)> {
+        let network = self.fabric.network;
+        let Some(header) =
+            MadHeader::decode(mad).ok().filter(|header| !header.method().is_response())
+        else {
+            return Vec::new();
+        };
+        let reply = match self.happens(network.busy.0) {
+            true => Some(
+                header
+                    .reply(Status::BUSY)
+                    .into_mad(MadHeader::LAYOUT.size, &mad[MadHeader::LAYOUT.size..]),
+            ),
+            false => agent::answer(&mut self.fabric, entry, to, header, mad, elapsed),
+        };
+        let Some(mut reply) = reply else { return Vec::new() };
+        let done = &mut self.busy_until[entry.node.index()];
+        *done = (*done).max(elapsed + network.delay / 2) + network.service;
+        let arrival = *done + network.delay / 2;
+        if self.happens(network.malformed.0) {
+            self.damage(&mut reply);
+        }
+        let copies = std::iter::repeat_n(reply, 1 + usize::from(self.happens(network.duplicate.0)));
+        copies.map(|reply| (arrival + network.jitter.mul_f64(self.random.f64()), reply)).collect()
+    }
+
+    fn happens(&mut self, probability: f64) -> bool {
+        probability > 0.0 && self.random.f64() < probability
+    }
+
+    /// Damages what a receiver can check. The link's CRCs protect the rest.
+    fn damage(&mut self, mad: &mut Vec<u8>) {
+        match self.random.u8(..4) {
+            0 => mad.truncate(self.random.usize(..56)),
+            1 => MadHeader::ATTRIBUTE_ID.set(mad, 0xfffe),
+            2 => MadHeader::BASE_VERSION.set(mad, 0x80),
+            _ => MadHeader::METHOD.set(mad, Method::ReportResponse.code().into()),
+        }
+    }
+}

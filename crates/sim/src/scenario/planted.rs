@@ -1,0 +1,53 @@
+//! Fixed answers, byte for byte, by which a scenario can show two decoders the same attribute.
+
+use ibscope_fabric::Target;
+use ibscope_wire::Declared;
+use ibscope_wire::mad::Class;
+use serde::Deserialize;
+
+use super::agent;
+use crate::Fabric;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Planted {
+    name: String,
+    /// The node that answers so. Without one, this is a record of the SA.
+    at: Option<Target>,
+    hex: String,
+}
+
+impl Planted {
+    pub(super) fn plant(&self, fabric: &mut Fabric) -> Result<(), String> {
+        let is_record = |attribute: &Declared| attribute.class == Class::Administration;
+        let attribute = Declared::all().find(|attribute| {
+            attribute.is_called(&self.name) && is_record(attribute) == self.at.is_none()
+        });
+        let attribute = attribute.ok_or_else(|| {
+            format!(
+                "{} is no attribute of a node (with `at`) or record of the SA (without)",
+                self.name
+            )
+        })?;
+        let digits: Option<Vec<u32>> =
+            self.hex.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_digit(16)).collect();
+        let digits = digits
+            .filter(|digits| digits.len() % 2 == 0)
+            .ok_or("hex must be pairs of hexadecimal digits")?;
+        let mut bytes: Vec<u8> =
+            digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect();
+        match &self.at {
+            Some(at) => {
+                _ = fabric.planted.insert(
+                    (agent(&fabric.topology, at)?.node, attribute.class.is_smp(), attribute.id),
+                    bytes,
+                )
+            }
+            None => {
+                bytes.resize(attribute.layout.size, 0);
+                fabric.planted_records.entry(attribute.id).or_default().push(bytes);
+            }
+        }
+        Ok(())
+    }
+}

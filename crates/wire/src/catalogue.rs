@@ -1,0 +1,39 @@
+//! Every attribute by name.
+
+use crate::mad::Class;
+use crate::record::plain;
+use crate::{Layout, pma, sa, smp};
+
+/// An attribute that this crate declares, for programs that choose one at run time.
+///
+/// ```
+/// use ibscope_wire::Declared;
+///
+/// let attribute = Declared::all().find(|attribute| attribute.is_called("pie")).unwrap();
+/// let mode = attribute.layout.values(&[0, 0, 0, 1, 0, 4]).nth(1).unwrap();
+/// assert_eq!(format!("{}: {mode}", mode.field().label()), "FECModeActive: 4 (RS(544,514))");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Declared {
+    /// Its management class.
+    pub class: Class,
+    /// Its ID within the class.
+    pub id: u16,
+    /// Its name and fields.
+    pub layout: &'static Layout,
+    /// The stock tools' short names for it.
+    pub aliases: &'static [&'static str],
+}
+
+impl Declared {
+    /// Every attribute, class by class.
+    pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
+        [smp::ATTRIBUTES, pma::ATTRIBUTES, sa::ATTRIBUTES].into_iter().flatten()
+    }
+
+    /// Whether `name` is its name or an alias, in any letter case and with any underscores.
+    pub fn is_called(&self, name: &str) -> bool {
+        std::iter::once(&self.layout.name).chain(self.aliases).any(|own| plain(own) == plain(name))
+    }
+}

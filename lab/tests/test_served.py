@@ -1,0 +1,200 @@
+"""ibscope's simulator as a server, under real OpenSM and the stock tools."""
+
+import json
+import random
+import re
+import subprocess
+import time
+
+import pytest
+from judge import fields, our_links, stock_links
+
+from rig import IBSCOPE, served
+
+TREE = "fat_tree = { radix = 8, pods = 2, rate = '4xXDR' }\n"
+#: The LIDs of leaf00-01, and of node02.
+SWITCH, HOST = 10, 22
+SMPS = ["ni", "nd", "pi", "pie", "si", "mepi"]
+PMA = "xmtsl rcvsl xmtdisc rcverr oprcvcounters flowctlcounters vloppackets vlopdata".split()
+PMA += "vlxmitflowctlerrors vlxmitcounters swportvlcong rcvcc slrcvfecn slrcvbecn xmitcc".split()
+PMA += ["vlxmittimecc", "smplctl", "extended", "pc"]
+#: libibmad reads the first five at the wrong bits, and ibsim's library loses the last two.
+MISREAD = {("pie", f"{s}FECMode{m}") for s in ("HDR", "NDR") for m in ("Supported", "Enabled")}
+MISREAD |= {("pc", "QP1Dropped"), ("extended", "PortXmitWait"), ("extended", "QP1Dropped")}
+#: Fields that the stock tools put in words, with what a code stands for in their source.
+WORDS = {
+    "NodeType": {1: "Channel Adapter", 2: "Switch", 3: "Router"},
+    "LinkWidthActive": {1: "1X", 2: "4X", 4: "8X", 8: "12X", 16: "2X"},
+    "LinkState": {1: "Down", 2: "Initialize", 3: "Armed", 4: "Active"},
+    "PhysLinkState": {1: "Sleep", 2: "Polling", 3: "Disabled", 5: "LinkUp"},
+    "LinkDownDefState": {1: "Sleep", 2: "Polling"},
+    "NeighborMTU": {1: "256", 2: "512", 3: "1024", 4: "2048", 5: "4096"},
+    "VLCap": {1: "VL0", 2: "VL0-1", 3: "VL0-3", 4: "VL0-7", 5: "VL0-14"},
+}
+WORDS |= {"MtuCap": WORDS["NeighborMTU"], "OperVLs": WORDS["VLCap"]}
+BITS = {
+    "LinkWidth": ["1X", "4X", "8X", "12X", "2X"],
+    "LinkSpeedExt.*2": ["212.5"],
+    "LinkSpeedExt": ["14.0625", "25.78125", "53.125", "106.25"],
+    "LinkSpeed": ["2.5", "5.0", "10.0"],
+}
+
+
+def planted(name, data, at="at = 'leaf00-01'"):
+    return f"[[attribute]]\nname = '{name}'\nhex = '{data.hex()}'\n{at}\n"
+
+
+def ours(fabric, *arguments):
+    return [row["fields"] for row in fabric.ibscope(*arguments, "--json").json()["records"]]
+
+
+def agrees(name, value, text):
+    if isinstance(value, str):
+        return text == value or int(text, 16) == int(value, 16)
+    if name in WORDS and value in WORDS[name]:
+        return text == WORDS[name][value]
+    if re.fullmatch(r"0x[0-9a-f]+|\d+", text):
+        return int(text, 0) == value
+    if raw := re.search(r"\((\d+)\)", text):
+        return int(raw[1]) == value
+    labels = next((labels for prefix, labels in BITS.items() if re.match(prefix, name)), None)
+    if labels and (found := set(re.findall(r"[\d.]+X?", text)) & set(labels)):
+        return sum(1 << labels.index(label) for label in found) == value
+    # Words for a code that has no meaning.
+    return name in WORDS or value in (0, 30)
+
+
+def assert_same(attribute, decoded, dump):
+    stock = fields(dump)
+    assert set(stock) == set(decoded), attribute
+    for name, value in decoded.items():
+        if value is not None and (attribute, name) not in MISREAD:
+            assert agrees(name, value, stock[name]), (attribute, name, value, stock[name])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_attributes_decode_as_in_the_stock_tools(seed):
+    noise = random.Random(seed)
+    data = {name: bytearray(noise.randbytes(192)) for name in SMPS + PMA}
+    data["nd"] = bytearray(b"any name")
+    data["ni"][2:4], data["pi"][22], data["pi"][61] = b"\2\x08", 0xC0 | data["pi"][22], 0xFF
+    for name in PMA:
+        data[name][1] = 3
+    with served(TREE + "".join(planted(name, data[name]) for name in data)) as fabric:
+        for name in SMPS:
+            [decoded] = ours(fabric, "query", name, f"{SWITCH}:3")
+            dump = fabric.stock("smpquery", name, SWITCH, 3).out
+            assert_same(name, decoded, dump.replace("Node Description", "NodeDesc"))
+        for name in PMA:
+            [decoded] = ours(fabric, "query", name, f"{SWITCH}:3")
+            flags = [] if name == "pc" else [f"--{name}"]
+            assert_same(name, decoded, fabric.stock("perfquery", *flags, SWITCH, 3).out)
+
+        [pie], [counters] = (ours(fabric, "query", name, f"{SWITCH}:3") for name in ("pie", "pc"))
+        found = [pie[f"{s}FECMode{m}"] for s in ("HDR", "NDR") for m in ("Supported", "Enabled")]
+        assert found == [int.from_bytes(data["pie"][at : at + 2], "big") for at in (14, 16, 18, 20)]
+        assert counters["QP1Dropped"] == int.from_bytes(data["pc"][20:22], "big")
+
+
+@pytest.mark.parametrize("mode", [0, 1, 2, 4])
+def test_both_fec_layouts_decode_as_in_perfquery(mode):
+    # Small numbers, because perfquery cuts its dump short when they are long.
+    data = bytes([0, 3, 0, 0, 0, 0, 0, 0]) + b"".join(bytes([0, n]) for n in range(1, 9 + 4 + 6))
+    data += b"".join(n.to_bytes(4, "big") for n in range(300, 327))
+    fault = f"fault = [{{ kind = 'fec', at = 'leaf00-01:3', mode = {mode} }}]\n"
+    with served(TREE + fault + planted("pesc", data)) as fabric:
+        dump = fabric.stock("perfquery", "-T", SWITCH, 3).out
+        assert ("RS-FEC Active" in dump) == (mode >= 2)
+        assert_same("pesc", ours(fabric, "query", "pesc", f"{SWITCH}:3")[0], dump)
+
+
+def test_random_tables_decode_as_in_smpquery():
+    noise = random.Random(1)
+    tables = ["pkeys", "gi", "sl2vl", "vlarb"]
+    with served(TREE + "".join(planted(name, noise.randbytes(64)) for name in tables)) as fabric:
+
+        def both(name, pattern):
+            dump = fabric.stock("smpquery", name, SWITCH, 3).out
+            blocks = ours(fabric, "query", name, f"{SWITCH}:3")
+            return [list(block.values()) for block in blocks], re.findall(pattern, dump)
+
+        [pkeys], stock = both("pkeys", r"0x\w+")
+        assert pkeys == [int(word, 16) for word in stock]
+        [guids], stock = both("gi", r"0x\w+")
+        assert guids == stock
+        blocks, stock = both("sl2vl", r"out +3: \|(.*)\|")
+        assert blocks == [[int(vl) for vl in row.split("|")] for row in stock]
+        blocks, stock = both("vlarb", r"0x\w+")
+        assert [n for b in blocks for n in b[:8] + b[32:40]] == [int(word, 16) for word in stock]
+
+
+@pytest.mark.parametrize("record", ["NR", "LR", "PR", "SWIR", "SMIR", "GIR", "SR", "MCMR", "IIR"])
+def test_random_sa_records_decode_as_in_saquery(record):
+    """saquery names fields in its own way, so each number that it prints is looked for."""
+    data = bytearray(random.Random(record).randbytes(176))
+    text = {"NR": slice(44, 108), "SR": slice(48, 112)}.get(record, slice(0, 0))
+    data[text] = b"x" * (text.stop - text.start)
+    packed = "resv reserved hop_flow_raw num_path_revers mtu rate pkt_life flags LifeTimeValue"
+    with served(TREE + planted(record, data, at="")) as fabric:
+        [decoded] = ours(fabric, "sa", record)
+        dump = fabric.stock("saquery", record).out
+    values = {int(v, 16) if str(v).startswith("0x") else v for v in decoded.values()}
+    printed = re.findall(r"^\s+([^.\n]+(?:\.\d+)?)\.{2,}(\S+)$", dump, re.M)
+    assert len(printed) >= 4
+    for name, text in printed:
+        if not name.startswith((*packed.split(), "node_type", "ServiceKey", "SM_Key")):
+            number = re.fullmatch(r"0x\w+|\d+", text)
+            assert (int(text, 0) if number else text) in values, (name, text, decoded)
+
+
+def test_the_stock_tools_read_the_built_in_manager_and_routes():
+    with served(TREE) as fabric:
+        found = fabric.ibscope("discover", "--json").json()
+        assert stock_links(fabric.stock("ibnetdiscover").out) == our_links(found)
+        assert "node02 mlx5_0" in fabric.stock("saquery", "NR", HOST).out
+        guid = next(node["guid"] for node in found["nodes"] if node["lids"] == [HOST])
+        assert "node02 mlx5_0" in fabric.stock("smpquery", "-G", "nd", guid).out
+        [table] = ours(fabric, "query", "lft", SWITCH)
+        routes = re.findall(r"^0x(\w+) (\d+)", fabric.stock("ibroute", "-n", SWITCH).out, re.M)
+        assert len(routes) == 52
+        assert all(table[f"Port{int(lid, 16)}"] == int(port) for lid, port in routes)
+        assert fabric.ibscope("check", "--interval", "100ms", "--json").json()["findings"] == []
+
+
+def test_opensm_brings_the_fabric_up_and_killed_clients_free_their_slots():
+    with served(TREE, "--no-sm") as fabric:
+        assert fabric.ibscope("check").status == 1
+        environment = fabric.environment | {"OSM_TMP_DIR": ".", "OSM_CACHE_DIR": "."}
+        log, command = fabric.directory / "sm.log", "ibsim-run opensm -d2 -s0 -f sm.log".split()
+        with subprocess.Popen(command, cwd=fabric.directory, env=environment) as opensm:
+            try:
+                for _ in range(300):
+                    if log.exists() and "SUBNET UP" in log.read_text():
+                        break
+                    time.sleep(0.1)
+                assert "SUBNET UP" in log.read_text() and " ERR " not in log.read_text()
+                assert len(stock_links(fabric.stock("ibnetdiscover").out)) == 96
+                assert "Active" in fabric.stock("smpquery", "pi", 2, 1).out
+                assert "PortXmitData" in fabric.stock("perfquery", 2, 1).out
+                [record] = ours(fabric, "sa", "nr", "NodeDesc=node07 mlx5_0")
+                assert "node07 mlx5_0" in fabric.stock("saquery", "NR", record["LID"]).out
+                assert fabric.ibscope("sa", "nr", "--json").json()["complete"] is False
+                assert fabric.ibscope("check", "--json").json()["findings"] == []
+            finally:
+                opensm.kill()
+        run = fabric.ibscope("check", "--json")
+        assert "attached as client 0" in run.err
+        assert [finding["code"] for finding in run.json()["findings"]] == ["no-subnet-manager"]
+
+
+def test_an_error_rate_is_recovered_in_real_time_and_the_status_is_passed_on(tmp_path):
+    fault = "fault = [{ kind = 'fec', at = 'node02', ber = [1e-9, 1e-9, 1e-9, 1e-5] }]"
+    (tmp_path / "s.toml").write_text(TREE + fault)
+    serve = [IBSCOPE, "sim", "serve", "s.toml", "--"]
+    measure = ["ibsim-run", IBSCOPE, "fec", "--interval", "2s", "--json"]
+    worst = json.loads(subprocess.check_output(serve + measure, cwd=tmp_path))["links"][0]["ends"][
+        0
+    ]
+    assert (worst["node"], worst["worst_lane"]) == ("node02 mlx5_0", 3)
+    assert worst["lanes"][3]["value"] == pytest.approx(1e-5, rel=0.1)
+    assert subprocess.run([*serve, "sh", "-c", "exit 7"], cwd=tmp_path).returncode == 7
