@@ -1,5 +1,6 @@
 """ibscope's simulator as a server, under real OpenSM and the stock tools."""
 
+import ctypes
 import json
 import random
 import re
@@ -9,18 +10,19 @@ import time
 import pytest
 from judge import fields, our_links, stock_links
 
-from rig import IBSCOPE, served
+from rig import IBSCOPE, STOCK, served
 
 TREE = "fat_tree = { radix = 8, pods = 2, rate = '4xXDR' }\n"
 #: The LIDs of leaf00-01, and of node02.
 SWITCH, HOST = 10, 22
 SMPS = ["ni", "nd", "pi", "pie", "si", "mepi"]
-PMA = "xmtsl rcvsl xmtdisc rcverr oprcvcounters flowctlcounters vloppackets vlopdata".split()
-PMA += "vlxmitflowctlerrors vlxmitcounters swportvlcong rcvcc slrcvfecn slrcvbecn xmitcc".split()
-PMA += ["vlxmittimecc", "smplctl", "extended", "pc"]
-#: libibmad reads the first five at the wrong bits, and ibsim's library loses the last two.
+PMA = """xmtsl rcvsl xmtdisc rcverr oprcvcounters flowctlcounters vloppackets vlopdata
+vlxmitflowctlerrors vlxmitcounters swportvlcong rcvcc slrcvfecn slrcvbecn xmitcc vlxmittimecc
+smplctl extended pc""".split()  # noqa: SIM905
+LOST = ["VL15Dropped", "PortXmitWait", "QP1Dropped"]
+#: libibmad reads the first five at the wrong bits, and ibsim's library loses the last three.
 MISREAD = {("pie", f"{s}FECMode{m}") for s in ("HDR", "NDR") for m in ("Supported", "Enabled")}
-MISREAD |= {("pc", "QP1Dropped"), ("extended", "PortXmitWait"), ("extended", "QP1Dropped")}
+MISREAD |= {("pc", "QP1Dropped"), *(("extended", name) for name in LOST)}
 #: Fields that the stock tools put in words, with what a code stands for in their source.
 WORDS = {
     "NodeType": {1: "Channel Adapter", 2: "Switch", 3: "Router"},
@@ -96,6 +98,22 @@ def test_random_attributes_decode_as_in_the_stock_tools(seed):
         assert counters["QP1Dropped"] == int.from_bytes(data["pc"][20:22], "big")
 
 
+def test_the_counters_that_ibsim_loses_decode_as_in_libibmad(tmp_path):
+    library = ctypes.CDLL(STOCK.parent / "lib/libibmad.so.5")
+    library.mad_field_name.restype = ctypes.c_char_p
+    library.mad_get_field64.restype = ctypes.c_uint64
+    wanted = [name.encode() for name in LOST]
+    first = next(
+        n for n in range(720) if [library.mad_field_name(n + i) for i in range(3)] == wanted
+    )
+    data = b"\0\3" + random.Random(1).randbytes(190)
+    (tmp_path / "s.toml").write_text(TREE + planted("extended", data))
+    query = [IBSCOPE, "query", "extended", f"{SWITCH}:3", "--json", "--sim", tmp_path / "s.toml"]
+    decoded = json.loads(subprocess.check_output(query))["records"][0]["fields"]
+    for field, name in enumerate(LOST, first):
+        assert decoded[name] == library.mad_get_field64(data, 0, field)
+
+
 @pytest.mark.parametrize("mode", [0, 1, 2, 4])
 def test_both_fec_layouts_decode_as_in_perfquery(mode):
     # Small numbers, because perfquery cuts its dump short when they are long.
@@ -130,7 +148,10 @@ def test_random_tables_decode_as_in_smpquery():
 
 @pytest.mark.parametrize("record", ["NR", "LR", "PR", "SWIR", "SMIR", "GIR", "SR", "MCMR", "IIR"])
 def test_random_sa_records_decode_as_in_saquery(record):
-    """saquery names fields in its own way, so each number that it prints is looked for."""
+    """saquery names fields in its own way, so each number that it prints is looked for.
+
+    ibsim's library loses the last eight bytes of a ServiceRecord.
+    """
     data = bytearray(random.Random(record).randbytes(176))
     text = {"NR": slice(44, 108), "SR": slice(48, 112)}.get(record, slice(0, 0))
     data[text] = b"x" * (text.stop - text.start)
@@ -142,7 +163,9 @@ def test_random_sa_records_decode_as_in_saquery(record):
     printed = re.findall(r"^\s+([^.\n]+(?:\.\d+)?)\.{2,}(\S+)$", dump, re.M)
     assert len(printed) >= 4
     for name, text in printed:
-        if not name.startswith((*packed.split(), "node_type", "ServiceKey", "SM_Key")):
+        if not name.startswith(
+            (*packed.split(), "node_type", "ServiceKey", "SM_Key", "ServiceData64.2")
+        ):
             number = re.fullmatch(r"0x\w+|\d+", text)
             assert (int(text, 0) if number else text) in values, (name, text, decoded)
 
@@ -165,7 +188,10 @@ def test_opensm_brings_the_fabric_up_and_killed_clients_free_their_slots():
     with served(TREE, "--no-sm") as fabric:
         assert fabric.ibscope("check").status == 1
         environment = fabric.environment | {"OSM_TMP_DIR": ".", "OSM_CACHE_DIR": "."}
-        log, command = fabric.directory / "sm.log", "ibsim-run opensm -d2 -s0 -f sm.log".split()
+        log, command = (
+            fabric.directory / "sm.log",
+            ["ibsim-run", "opensm", "-d2", "-s0", "-f", "sm.log"],
+        )
         with subprocess.Popen(command, cwd=fabric.directory, env=environment) as opensm:
             try:
                 for _ in range(300):
@@ -192,9 +218,8 @@ def test_an_error_rate_is_recovered_in_real_time_and_the_status_is_passed_on(tmp
     (tmp_path / "s.toml").write_text(TREE + fault)
     serve = [IBSCOPE, "sim", "serve", "s.toml", "--"]
     measure = ["ibsim-run", IBSCOPE, "fec", "--interval", "2s", "--json"]
-    worst = json.loads(subprocess.check_output(serve + measure, cwd=tmp_path))["links"][0]["ends"][
-        0
-    ]
+    links = json.loads(subprocess.check_output(serve + measure, cwd=tmp_path))["links"]
+    worst = links[0]["ends"][0]
     assert (worst["node"], worst["worst_lane"]) == ("node02 mlx5_0", 3)
     assert worst["lanes"][3]["value"] == pytest.approx(1e-5, rel=0.1)
     assert subprocess.run([*serve, "sh", "-c", "exit 7"], cwd=tmp_path).returncode == 7

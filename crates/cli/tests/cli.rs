@@ -175,26 +175,28 @@ fn a_snapshot_gives_the_findings_of_the_fabric_and_holds_no_key() {
 #[test]
 fn version_1_files_open_whole() {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data");
-    let [snapshot, scenario] = ["snapshot-v1.json", "scenario-v1.toml"]
-        .map(|name| fs::read_to_string(data.join(name)).unwrap());
-    let site = Site::with(&[("old.json", &snapshot), ("old.toml", &scenario)]);
-    let expected = [
-        "multiple-masters",
-        "node-unresponsive",
-        "link-errors",
-        "link-narrow",
-        "link-not-active",
-        "mtu-mismatch",
-        "counters-unreadable",
-        "congestion",
-        "counter-saturated",
-    ];
-    assert_eq!(codes(&site.run("check --from old.json --json").json()), expected);
-    assert_eq!(codes(&site.run("check --sim old.toml --interval 5s --json").json()), expected);
+    let faults = "multiple-masters node-unresponsive link-errors link-narrow link-not-active \
+                  mtu-mismatch counters-unreadable congestion counter-saturated";
+    let fec = "fec-uncorrectable high-ber lane-degraded fec-mismatch";
+    for (fixture, expected) in [("v1", faults), ("v1-fec", fec)] {
+        let [snapshot, scenario] =
+            [format!("snapshot-{fixture}.json"), format!("scenario-{fixture}.toml")]
+                .map(|name| fs::read_to_string(data.join(name)).unwrap());
+        let site = Site::with(&[("old.json", &snapshot), ("old.toml", &scenario)]);
+        for check in ["check --from old.json --json", "check --sim old.toml --interval 5s --json"] {
+            assert_eq!(codes(&site.run(check).json()).join(" "), expected);
+        }
+        let [stored, rewritten] = [snapshot, site.run("snapshot - --from old.json").out]
+            .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+        assert_eq!(rewritten["nodes"], stored["nodes"]);
+    }
+}
 
-    let rewritten: Value =
-        serde_json::from_str(&site.run("snapshot - --from old.json").out).unwrap();
-    assert_eq!(rewritten["nodes"], serde_json::from_str::<Value>(&snapshot).unwrap()["nodes"]);
+#[test]
+fn a_named_host_that_is_absent_is_a_finding() {
+    let report = run("check --sim demo --hosts gpu01,nobody --json").json();
+    assert_eq!(codes(&report), ["node-unresponsive", "host-missing"]);
+    assert!(report["findings"][1]["message"].as_str().unwrap().ends_with("name of nobody"));
 }
 
 #[test]
@@ -267,7 +269,7 @@ fn long_lists_fold_until_all_is_given() {
     );
     assert_eq!(
         run("check --sim demo --expect-rate NDR --all").out.matches("error link-slow").count(),
-        188
+        190
     );
 }
 
@@ -355,7 +357,7 @@ fn bad_usage_and_input_exit_2() {
     for (arguments, cause) in [
         ("check --from missing.topo", "missing.topo: No such file"),
         ("check --sim demo --interval 0s", "from 1ms to 24h"),
-        ("check --sim demo --hosts nobody", "nobody"),
+        ("check --sim demo --hosts gpu[1-", "not closed"),
         ("check --sim demo --smp-window 0", "smp-window"),
         ("check --from a --interval 5s", "cannot be used with"),
         ("snapshot nowhere/a.json --sim demo", "cannot write nowhere/a.json"),

@@ -171,7 +171,7 @@ impl Drop for Device {
 /// makes the short ones count.
 fn without_ibsim_garbage(mad: &[u8]) -> Vec<u8> {
     let mut kept = mad[..mad.len().min(232)].to_vec();
-    if MadHeader::METHOD.get(mad) != Method::GetTableResponse.code().into() {
+    if MadHeader::METHOD.get(mad) != u64::from(Method::GetTableResponse.code()) {
         kept.resize(mad.len(), 0);
     }
     kept

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use ibscope_fabric::PortId;
 use ibscope_wire::mad::{Class, ClassPortInfo, MAD_SIZE, MadHeader, Method, Status};
 use ibscope_wire::sa::{PathRecord, SA_DATA_OFFSET, SaHeader, SaStatus};
 use ibscope_wire::smp::PortInfo;
-use ibscope_wire::{Attribute, Declared, Field, Record};
+use ibscope_wire::{Attribute, Declared, Field, Gid, Record};
 
 use super::records;
 use crate::Fabric;
@@ -72,10 +73,12 @@ fn find(
         .filter(|_| matches!(header.method(), Method::Get | Method::GetTable))
         .ok_or(Status::UNSUPPORTED_ATTRIBUTE)?
         .layout;
-    let (mask, template) = (SaHeader::COMPONENT_MASK.get(request), &request[SA_DATA_OFFSET..]);
+    let mask = SaHeader::COMPONENT_MASK.get(request);
+    let mut template = request[SA_DATA_OFFSET..].to_vec();
     let mut named: Vec<Field> =
         layout.elements().into_iter().filter(|field| field.component & mask != 0).collect();
     if id == PathRecord::ID {
+        correct_source(fabric, &mut template);
         // Its other fields are wishes and limits, which the one path that there is meets.
         named.retain(|field| {
             [PathRecord::DGID, PathRecord::SGID, PathRecord::DLID, PathRecord::SLID]
@@ -83,6 +86,7 @@ fn find(
                 .any(|end| end.name == field.name)
         });
     }
+    let template = &template[..];
     let matches = |record: &[u8]| {
         named.iter().all(|field| match (field.get(record), field.get(template)) {
             (has, wanted)
@@ -107,4 +111,19 @@ fn find(
     };
     records.iter_mut().for_each(|record| layout.blank_keys(record));
     Ok(records)
+}
+
+/// ibsim's library tells a client that its port's GUID is its node's plus the port number.
+fn correct_source(fabric: &Fabric, template: &mut [u8]) {
+    let Ok(path) = PathRecord::decode(template) else { return };
+    let (ports, source) = (fabric.agent_ports(), PathRecord::SGID.get(template));
+    let is_source = |port: &&PortId| fabric.port_guid(**port).0 == source;
+    let is_told_so = |port: &&PortId| {
+        fabric.topology[port.node].guid.0.wrapping_add(port.number.into()) == source
+    };
+    if let Some(&port) = ports.iter().find(is_source).or_else(|| ports.iter().find(is_told_so)) {
+        let path =
+            path.with_sgid(Gid::new(fabric.port(port).info.gid_prefix(), fabric.port_guid(port)));
+        template[..path.as_bytes().len()].copy_from_slice(path.as_bytes());
+    }
 }
