@@ -170,6 +170,40 @@ def test_random_sa_records_decode_as_in_saquery(record):
             assert (int(text, 0) if number else text) in values, (name, text, decoded)
 
 
+def test_random_table_records_decode_as_in_saquery():
+    kinds = ["PIR", "SL2VL", "PKTR", "VLAR", "LFTR", "MFTR"]
+    data = {kind: bytearray(random.Random(kind).randbytes(72)) for kind in kinds}
+    data["PIR"][26], data["PIR"][65] = 0xC0 | data["PIR"][26], 0xFF
+    # saquery shows the reserved half of a VL's byte.
+    data["VLAR"][8::2] = bytes(byte & 15 for byte in data["VLAR"][8::2])
+    with served(TREE + "".join(planted(kind, data[kind], at="") for kind in kinds)) as fabric:
+        dumps = {kind: fabric.stock("saquery", kind).out for kind in kinds}
+        decoded = {kind: ours(fabric, "sa", kind)[0] for kind in kinds}
+
+    def both(kind, pattern):
+        """Our values, and saquery's: the record's own fields, then the table's entries."""
+        header = re.findall(r"\.{4,}(\w+)", dumps[kind])[:3]
+        entries = " ".join(re.findall(pattern, dumps[kind], re.M)).replace("|", " ").split()
+        return list(decoded[kind].values()), [int(word, 0) for word in header + entries]
+
+    for kind, pattern in [
+        ("SL2VL", r"VL:(.*)"),
+        ("LFTR", r"^\s+\d+\t(\d+)$"),
+        ("MFTR", r"^\s+0x\w+\t(0x\w+)$"),
+    ]:
+        mine, stock = both(kind, pattern)
+        assert mine == stock, kind
+    mine, stock = both("VLAR", r"VL +:(.*)")
+    assert mine == stock + both("VLAR", r"Weight:(.*)")[1][3:]
+    # saquery leaves the block number's bytes unswapped.
+    mine, (lid, port, block, *pkeys) = both("PKTR", r"0x\w+")
+    assert mine == [lid, block >> 8 | (block & 0xFF) << 8, port, *pkeys]
+    mine, stock = both("PIR", r"(?!)")
+    assert mine[:3] == stock
+    port_info = dict(list(decoded["PIR"].items())[3:])
+    assert_same("PIR", port_info, dumps["PIR"].split("PortInfo dump:")[1].replace("\n\t\t", "\n"))
+
+
 def test_the_stock_tools_read_the_built_in_manager_and_routes():
     with served(TREE) as fabric:
         found = fabric.ibscope("discover", "--json").json()

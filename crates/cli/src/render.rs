@@ -11,6 +11,8 @@ pub(crate) mod topology;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::mpsc;
+use std::thread;
 
 use anyhow::{Context, Result};
 use ibscope_fabric::{Summary, printable, printable_json};
@@ -69,38 +71,37 @@ fn json_rows<T: Sync, R: Serialize>(
     items: &[T],
     row: impl Fn(&T) -> R + Sync,
 ) -> Result<()> {
-    const BATCH: usize = 1024;
-    if items.len() <= BATCH {
+    const WORTH_SHARING: usize = 1024;
+    // Small enough that a batch stays in the cache, and the allocator reuses its memory.
+    const BATCH: usize = 64;
+    if items.len() <= WORTH_SHARING {
         return json(Object(|| [(key, List(|| items.iter().map(&row)))]));
     }
-    let encode = |batch: &[T]| {
+    let encode = &|batch: &[T]| {
         let list = serde_json::to_string(&List(|| batch.iter().map(&row)))?;
         let escaped =
             Some(printable_json(&list)).filter(|safe| safe.len() != list.len()).map(String::from);
         io::Result::Ok(escaped.unwrap_or(list).into_bytes())
     };
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-    plain(|out| {
-        write!(out, "{{\"schema\":1,\"{key}\":")?;
-        let mut opening = b'[';
-        for round in items.chunks(BATCH * cores) {
-            let lists: Vec<_> = std::thread::scope(|scope| {
-                let workers: Vec<_> =
-                    round.chunks(BATCH).map(|batch| scope.spawn(|| encode(batch))).collect();
-                workers
-                    .into_iter()
-                    .map(|worker| {
-                        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                    })
-                    .collect()
-            });
-            for list in lists {
-                let mut list = list?;
+    let cores = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    thread::scope(|scope| {
+        let start = |core| {
+            let (done, lists) = mpsc::sync_channel(4);
+            let mut share = items.chunks(BATCH).skip(core).step_by(cores);
+            scope.spawn(move || share.try_for_each(|batch| done.send(encode(batch))));
+            lists
+        };
+        let workers: Vec<_> = (0..cores).map(start).collect();
+        plain(|out| {
+            write!(out, "{{\"schema\":1,\"{key}\":")?;
+            let mut opening = b'[';
+            for worker in workers.iter().cycle().take(items.len().div_ceil(BATCH)) {
+                let mut list = worker.recv().map_err(io::Error::other)??;
                 list[0] = std::mem::replace(&mut opening, b',');
                 out.write_all(&list[..list.len() - 1])?;
             }
-        }
-        out.write_all(b"]}\n")
+            out.write_all(b"]}\n")
+        })
     })
 }
 

@@ -211,7 +211,7 @@ pub async fn read_counters_confirming_lids(
     }
     let known = &*snapshot;
     let outcomes =
-        gather(Agent::all(known, scope.ports(known)).into_iter().map(|agent| async move {
+        gather(interleaved(Agent::all(known, scope.ports(known))).map(|agent| async move {
             // The SMP comes second, so that absent nodes do not hold up its narrow window.
             let mut greeted = agent.greet(client).await;
             if greeted.is_ok() {
@@ -222,6 +222,23 @@ pub async fn read_counters_confirming_lids(
         .await;
     record(snapshot, outcomes.into_iter().flatten());
     true
+}
+
+/// Spreads the switches evenly among the adapters. Each agent costs one SMP, so adapters alone
+/// would fill that window and leave the other nearly empty.
+fn interleaved(agents: Vec<Agent>) -> impl Iterator<Item = Agent> {
+    let (switches, adapters): (Vec<_>, Vec<_>) =
+        agents.into_iter().partition(|agent| agent.port.number == 0);
+    let steps = [adapters.len(), switches.len()];
+    let mut placed: Vec<_> = [switches, adapters]
+        .into_iter()
+        .zip(steps)
+        .flat_map(|(kind, step)| {
+            kind.into_iter().enumerate().map(move |(n, agent)| (n * step, agent))
+        })
+        .collect();
+    placed.sort_by_key(|&(place, _)| place);
+    placed.into_iter().map(|(_, agent)| agent)
 }
 
 /// Reads again the counters that `snapshot` has, and keeps those as the earlier ones.
