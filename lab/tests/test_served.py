@@ -42,6 +42,25 @@ BITS = {
 }
 
 
+#: Fields that saquery prints as one number, and how far each is shifted in it.
+PACKED = {
+    "RawTraffic": ("hop_flow_raw", 31),
+    "Reversible": ("num_path_revers", 7),
+    "NumbPath": ("num_path_revers", 0),
+    "LifeTime": ("life", 3),
+    "StateChange": ("life", 2),
+    "OptSLtoVLMapping": ("life", 0),
+    "InboundPartEnf": ("flags", 7),
+    "OutboundPartEnf": ("flags", 6),
+    "FilterRawInbound": ("flags", 5),
+    "FilterRawOutbound": ("flags", 4),
+    "EnhancedPort0": ("flags", 3),
+}
+for selected in ("MTU", "Rate", "PacketLifeTime"):
+    PACKED |= {f"{selected}Selector": (selected, 6), selected: (selected, 0)}
+PACKED_IN_PATHS = {"FlowLabel": ("hop_flow_raw", 8), "HopLimit": ("hop_flow_raw", 0)}
+
+
 def planted(name, data, at="at = 'leaf00-01'"):
     return f"[[attribute]]\nname = '{name}'\nhex = '{data.hex()}'\n{at}\n"
 
@@ -148,26 +167,33 @@ def test_random_tables_decode_as_in_smpquery():
 
 @pytest.mark.parametrize("record", ["NR", "LR", "PR", "SWIR", "SMIR", "GIR", "SR", "MCMR", "IIR"])
 def test_random_sa_records_decode_as_in_saquery(record):
-    """saquery names fields in its own way, so each number that it prints is looked for.
-
-    ibsim's library loses the last eight bytes of a ServiceRecord.
-    """
+    """saquery names fields in its own way, so they are compared in their order."""
     data = bytearray(random.Random(record).randbytes(176))
     text = {"NR": slice(44, 108), "SR": slice(48, 112)}.get(record, slice(0, 0))
     data[text] = b"x" * (text.stop - text.start)
-    packed = "resv reserved hop_flow_raw num_path_revers mtu rate pkt_life flags LifeTimeValue"
+    if record == "NR":
+        data[6] = 3
+    # Reserved bits, which saquery shows in the packed fields.
+    for at, kept in {"PR": {44: 0x8F}, "SWIR": {20: 0xF8}}.get(record, {}).items():
+        data[at] &= kept
     with served(TREE + planted(record, data, at="")) as fabric:
         [decoded] = ours(fabric, "sa", record)
-        dump = fabric.stock("saquery", record).out
-    values = {int(v, 16) if str(v).startswith("0x") else v for v in decoded.values()}
-    printed = re.findall(r"^\s+([^.\n]+(?:\.\d+)?)\.{2,}(\S+)$", dump, re.M)
-    assert len(printed) >= 4
-    for name, text in printed:
-        if not name.startswith(
-            (*packed.split(), "node_type", "ServiceKey", "SM_Key", "ServiceData64.2")
-        ):
-            number = re.fullmatch(r"0x\w+|\d+", text)
-            assert (int(text, 0) if number else text) in values, (name, text, decoded)
+        dump = fabric.stock("saquery", record).out.replace("..Router", "..3")
+    printed = re.findall(r"^\s+([^.\n]+(?:\.\d+)?)\.{2,}(.+)$", dump, re.M)
+    stock = [text for name, text in printed if not name.startswith(("resv", "reserved"))]
+    mine, packed = {}, PACKED | (PACKED_IN_PATHS if record == "PR" else {})
+    for name, value in decoded.items():
+        group, shift = packed.get(name, (name, None))
+        mine[group] = value if shift is None else mine.get(group, 0) | value << shift
+    # saquery hides the first, and under ibsim does not receive the second.
+    unseen = {"QPN": data[52:55], "ServiceData64.1": data[168:176]}
+    if record == "SWIR":
+        assert mine.pop("MulticastFDBTop") == int.from_bytes(data[22:24], "big")
+    for (name, value), text in zip(mine.items(), stock, strict=True):
+        if name in unseen:
+            assert int(str(value), 0) == int.from_bytes(unseen[name], "big"), name
+        elif value is not None:
+            assert text == value or int(text, 0) == int(str(value), 0), (name, value, text)
 
 
 def test_random_table_records_decode_as_in_saquery():
