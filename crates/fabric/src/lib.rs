@@ -18,11 +18,13 @@ mod engine;
 pub mod file;
 pub mod local;
 pub mod query;
+pub mod routes;
 pub mod sa;
 mod select;
 mod snapshot;
 pub mod survey;
 mod text;
+mod tiers;
 mod transport;
 
 pub use engine::{Cause, Client, Engine, Error, Limits, Reply, Stats};
@@ -32,4 +34,5 @@ pub use snapshot::{
     NodeId, Port, PortId, PortName, Quality, Reading, Sample, Snapshot, Source, Summary, Unread,
 };
 pub use text::{printable, printable_json, some_of};
+pub use tiers::Tiers;
 pub use transport::{Address, GlobalRoute, Received, Transport};

@@ -6,7 +6,7 @@ mod link;
 mod node;
 mod port;
 mod sample;
-mod stored;
+pub(crate) mod stored;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::{Index, IndexMut};
@@ -155,6 +155,7 @@ impl Snapshot {
     pub fn into_topology(mut self) -> Self {
         for node in &mut self.nodes {
             (node.route, node.info, node.switch_info, node.tick, node.unread) = Default::default();
+            (node.routes, node.routes_unread) = (None, None);
             node.ports.retain(|port| port.peer.is_some() || port.guid.is_some());
             node.ports.iter_mut().for_each(Port::keep_topology);
         }

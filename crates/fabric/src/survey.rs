@@ -5,7 +5,7 @@ mod counters;
 mod detours;
 mod discovery;
 mod fec;
-mod ports;
+pub(crate) mod ports;
 mod refresh;
 mod reset;
 
@@ -13,6 +13,7 @@ pub use counters::{read_counters, read_counters_again, read_counters_confirming_
 pub use discovery::{discover, discover_with_counters};
 pub use fec::read_fec;
 use futures_util::{StreamExt, stream};
+pub(crate) use refresh::confirm;
 pub use refresh::refresh;
 pub use reset::{ResetError, reset_counters};
 
@@ -20,6 +21,6 @@ pub use reset::{ResetError, reset_counters};
 const AGENTS_AT_ONCE: usize = 1024;
 
 /// Runs `jobs` side by side and gathers their results, in the order in which they end.
-async fn gather<F: Future>(jobs: impl IntoIterator<Item = F>) -> Vec<F::Output> {
+pub(crate) async fn gather<F: Future>(jobs: impl IntoIterator<Item = F>) -> Vec<F::Output> {
     stream::iter(jobs).buffer_unordered(AGENTS_AT_ONCE).collect().await
 }

@@ -7,6 +7,7 @@ use serde_with::{serde_as, skip_serializing_none};
 
 use super::{Port, Unread, stored};
 use crate::printable;
+use crate::routes::UnicastTable;
 
 const MELLANOX: u32 = 0x2c9;
 const AGGREGATION_NODE: u16 = 0xcf09;
@@ -47,6 +48,10 @@ pub struct Node {
     pub tick: Option<u8>,
     /// Why one of the node's own attributes could not be read.
     pub unread: Option<Unread>,
+    /// A switch's unicast forwarding table, if that was asked for.
+    pub routes: Option<UnicastTable>,
+    /// Why its forwarding table could not be read.
+    pub routes_unread: Option<Unread>,
     pub(crate) ports: Vec<Port>,
     #[serde(skip)]
     pub(super) name_is_shared: bool,
@@ -70,8 +75,22 @@ impl Node {
             enhanced_port0: None,
             tick: None,
             unread: None,
+            routes: None,
+            routes_unread: None,
             ports: Vec::new(),
             name_is_shared: false,
+        }
+    }
+
+    /// The node that answered `info` at `route`.
+    pub(crate) fn found(info: &NodeInfo, route: Route) -> Self {
+        Self {
+            vendor_id: Some(info.vendor_id()),
+            device_id: Some(info.device_id()),
+            system_guid: Some(info.system_guid()),
+            route: Some(route),
+            info: Some(info.clone()),
+            ..Self::new(info.node_guid(), info.kind(), info.port_count())
         }
     }
 

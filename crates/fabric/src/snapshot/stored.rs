@@ -1,7 +1,5 @@
 //! How attributes are kept in a snapshot file.
 
-use std::fmt::Write;
-
 use ibscope_wire::Record;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serializer};
@@ -16,12 +14,7 @@ impl<R: Record> SerializeAs<R> for Bytes {
         let record = record.clone().without_keys();
         let bytes = record.as_bytes();
         let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        let mut hex = String::with_capacity(used * 2);
-        bytes[..used]
-            .iter()
-            .try_for_each(|byte| write!(hex, "{byte:02x}"))
-            .map_err(serde::ser::Error::custom)?;
-        serializer.serialize_str(&hex)
+        serializer.serialize_str(&to_hex(&bytes[..used]))
     }
 }
 
@@ -30,11 +23,19 @@ impl<'de, R: Record> DeserializeAs<'de, R> for Bytes {
         let hex = String::deserialize(deserializer)?;
         let wrong = || D::Error::custom(format!("this is not a {} in hexadecimal", R::LAYOUT.name));
         let mut record = R::default();
-        let bytes = record.as_bytes_mut().get_mut(..hex.len().div_ceil(2)).ok_or_else(wrong)?;
-        for (index, byte) in bytes.iter_mut().enumerate() {
-            let pair = hex.get(index * 2..index * 2 + 2).ok_or_else(wrong)?;
-            *byte = u8::from_str_radix(pair, 16).map_err(|_| wrong())?;
-        }
+        let bytes = from_hex(&hex).ok_or_else(wrong)?;
+        record.as_bytes_mut().get_mut(..bytes.len()).ok_or_else(wrong)?.copy_from_slice(&bytes);
         Ok(record.without_keys())
     }
+}
+
+pub(crate) fn to_hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
+}
+
+pub(crate) fn from_hex(hex: &str) -> Option<Vec<u8>> {
+    let digit = |text: Option<&u8>| char::from(*text?).to_digit(16);
+    let byte = |pair: &[u8]| Some((digit(pair.first())? << 4 | digit(pair.get(1))?) as u8);
+    hex.as_bytes().chunks(2).map(byte).collect()
 }

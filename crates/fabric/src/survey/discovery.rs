@@ -96,11 +96,7 @@ impl<'a> Walk<'a> {
     }
 
     fn add(&self, info: &NodeInfo, route: Route) -> NodeId {
-        let mut node = Node::new(info.node_guid(), info.kind(), info.port_count());
-        (node.vendor_id, node.device_id) = (Some(info.vendor_id()), Some(info.device_id()));
-        (node.system_guid, node.route, node.info) =
-            (Some(info.system_guid()), Some(route), Some(info.clone()));
-        let id = self.snapshot.borrow_mut().add(node);
+        let id = self.snapshot.borrow_mut().add(Node::found(info, route));
         self.by_guid.borrow_mut().entry(info.node_guid()).or_default().push(id);
         id
     }

@@ -8,7 +8,7 @@ use ibscope_wire::{Record, Speed};
 use crate::{Client, Manager, Port, PortId, Unread};
 
 /// What the subnet management agent says of one port.
-pub(super) struct PortStatus {
+pub(crate) struct PortStatus {
     pub(super) info: PortInfo,
     vendor_info: Option<MlnxExtPortInfo>,
     speed: Option<Speed>,
@@ -16,13 +16,13 @@ pub(super) struct PortStatus {
 
 /// Where the capability bits for a port are.
 #[derive(Clone, Copy)]
-pub(super) enum Capabilities<'a> {
+pub(crate) enum Capabilities<'a> {
     Own,
     /// In the switch's port 0, if that could be read.
     OfSwitch(Option<&'a PortInfo>),
 }
 
-pub(super) async fn read_port(
+pub(crate) async fn read_port(
     client: &Client,
     at: &Destination,
     node: &NodeInfo,
@@ -46,7 +46,7 @@ pub(super) async fn read_port(
 }
 
 /// Records `status` in `port`. `has_lid` is false for a switch's outer ports.
-pub(super) fn record(port: &mut Port, status: Result<PortStatus, Unread>, has_lid: bool) {
+pub(crate) fn record(port: &mut Port, status: Result<PortStatus, Unread>, has_lid: bool) {
     let PortStatus { info, vendor_info, speed } = match status {
         Ok(status) => status,
         Err(why) => return port.unread = Some(why),

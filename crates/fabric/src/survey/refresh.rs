@@ -11,7 +11,7 @@ use super::ports::{self, Capabilities, PortStatus};
 use crate::{Client, Manager, PortId, Scope, Snapshot, Unread};
 
 /// The NodeInfo of whoever answers at `agent`'s LID, if that is who `snapshot` expects.
-pub(super) async fn confirm(
+pub(crate) async fn confirm(
     client: &Client,
     snapshot: &Snapshot,
     agent: PortId,

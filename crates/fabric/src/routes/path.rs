@@ -1,0 +1,112 @@
+//! One route, followed through the tables in a snapshot.
+
+use std::collections::HashSet;
+
+use ibscope_wire::Lid;
+use ibscope_wire::smp::PortState;
+
+use crate::{NodeId, PortId, Snapshot, Unread};
+
+/// The way of a packet, as far as it gets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Path {
+    /// The port that sends it; port 0 of a switch.
+    pub source: PortId,
+    /// The LID on the packet.
+    pub lid: Lid,
+    /// The port by which it leaves each node. It enters the next at that port's peer.
+    pub exits: Vec<PortId>,
+    /// What becomes of it.
+    pub end: End,
+}
+
+/// What becomes of a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum End {
+    /// It reaches this port, which has the LID.
+    Arrived(PortId),
+    /// This switch has no entry for the LID, or one for a port that it lacks.
+    NoEntry(NodeId),
+    /// It is sent to this port, whose link is down or not active.
+    Down(PortId),
+    /// It reaches this port, which does not have the LID.
+    Misdelivered(PortId),
+    /// It comes back to this switch.
+    Loop(NodeId),
+    /// What lies behind this port is unknown or, for port 0, the switch's table. Without a reason,
+    /// it was never asked.
+    Unknown(PortId, Option<Unread>),
+}
+
+impl Path {
+    /// Why the packet is not known to arrive, in words that are safe to print.
+    pub fn fault(&self, snapshot: &Snapshot) -> Option<String> {
+        let (lid, name) = (self.lid, |port| snapshot.name_of(port));
+        let reason = |why: Option<Unread>| why.map(|why| format!(" ({why})")).unwrap_or_default();
+        Some(match self.end {
+            End::Arrived(_) => return None,
+            End::NoEntry(switch) => {
+                format!("{} has no route to LID {lid}", snapshot[switch].name())
+            }
+            End::Down(port) => {
+                format!("the route to LID {lid} leaves by {}, which has no active link", name(port))
+            }
+            End::Misdelivered(port) => {
+                format!("the route ends at {}, which does not have LID {lid}", name(port))
+            }
+            End::Loop(switch) => {
+                format!("the route to LID {lid} comes back to {}", snapshot[switch].name())
+            }
+            End::Unknown(port, why) if port.number == 0 => {
+                format!("the table of {} is unknown{}", snapshot[port.node].name(), reason(why))
+            }
+            End::Unknown(port, why) => {
+                format!("what lies behind {} is unknown{}", name(port), reason(why))
+            }
+        })
+    }
+}
+
+impl Snapshot {
+    /// The port at which a data packet that is sent out of `exit` enters the next node.
+    pub fn crossing(&self, exit: PortId) -> Result<PortId, End> {
+        let port = &self[exit];
+        let is_inactive = |end: PortId| self[end].state().is_some_and(|is| is != PortState::Active);
+        match port.peer() {
+            _ if is_inactive(exit) || port.peer().is_some_and(is_inactive) => Err(End::Down(exit)),
+            Some(entry) => Ok(entry),
+            None => Err(End::Unknown(exit, port.peer_unread.or(port.unread))),
+        }
+    }
+}
+
+/// The route from `source` to `lid`, by the tables in `snapshot`.
+pub fn follow(snapshot: &Snapshot, source: PortId, lid: Lid) -> Path {
+    let source = snapshot.agent_port(source);
+    let owns = |port: PortId| snapshot[port].lids().any(|own| own == lid);
+    let (mut exits, mut seen, mut at) = (Vec::new(), HashSet::new(), source);
+    let end = loop {
+        let node = &snapshot[at.node];
+        let exit = match &node.routes {
+            _ if !node.is_switch() && owns(at) => break End::Arrived(at),
+            _ if !node.is_switch() && exits.is_empty() => at,
+            _ if !node.is_switch() => break End::Misdelivered(at),
+            _ if !seen.insert(at.node) => break End::Loop(at.node),
+            None => break End::Unknown(at, node.routes_unread),
+            Some(table) => match table.exit(lid).filter(|&exit| exit <= node.port_count) {
+                None => break End::NoEntry(at.node),
+                Some(0) if owns(at) => break End::Arrived(at),
+                Some(0) => break End::Misdelivered(at),
+                Some(exit) => at.node.port(exit),
+            },
+        };
+        match snapshot.crossing(exit) {
+            Ok(entry) => at = snapshot.agent_port(entry),
+            Err(end) => break end,
+        }
+        exits.push(exit);
+    };
+    Path { source, lid, exits, end }
+}

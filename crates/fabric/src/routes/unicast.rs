@@ -1,0 +1,108 @@
+//! A switch's linear forwarding table.
+
+use std::ops::RangeInclusive;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use ibscope_wire::Lid;
+use ibscope_wire::smp::{Destination, LinearForwardingTable, SwitchInfo};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::snapshot::stored::{from_hex, to_hex};
+use crate::survey::gather;
+use crate::{Client, Error, NodeId, Snapshot, Unread};
+
+const NO_ROUTE: u8 = 255;
+const BLOCK: u16 = 64;
+/// An agent is given two requests at once, so more would only wait in memory.
+pub(super) const BLOCKS_AT_ONCE: usize = 4;
+
+/// The port by which a switch sends to each of a range of LIDs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UnicastTable {
+    first: u16,
+    ports: Vec<u8>,
+}
+
+impl UnicastTable {
+    /// The entry for `lid`, unless it is 255, for no route, or outside the range.
+    pub fn exit(&self, lid: Lid) -> Option<u8> {
+        let entry = self.ports.get(usize::from(lid.0.checked_sub(self.first)?));
+        entry.copied().filter(|&port| port != NO_ROUTE)
+    }
+
+    /// Every entry as the switch gave it, 255 included.
+    pub fn entries(&self) -> impl Iterator<Item = (Lid, u8)> {
+        self.ports.iter().zip(self.first..).map(|(&port, lid)| (Lid(lid), port))
+    }
+}
+
+/// In a file, a table is a byte for each LID from 0, in hexadecimal.
+impl Serialize for UnicastTable {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&("ff".repeat(self.first.into()) + &to_hex(&self.ports)))
+    }
+}
+
+impl<'de> Deserialize<'de> for UnicastTable {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let ports = from_hex(&String::deserialize(deserializer)?)
+            .filter(|ports| ports.len() <= usize::from(Lid::MAX_UNICAST.0) + 1);
+        let wrong = "this is not a forwarding table of up to 49152 entries in hexadecimal";
+        Ok(Self { first: 0, ports: ports.ok_or_else(|| D::Error::custom(wrong))? })
+    }
+}
+
+/// The LIDs that a switch forwards by its table. It drops packets for those above.
+pub fn unicast_lids(switch: &SwitchInfo) -> RangeInclusive<Lid> {
+    Lid(0)..=switch.linear_top().min(Lid::MAX_UNICAST)
+}
+
+/// Reads the blocks that hold `lids` from the switch at `at`. For all, see [`unicast_lids`].
+pub async fn read_unicast(
+    client: &Client,
+    at: &Destination,
+    lids: RangeInclusive<Lid>,
+) -> Result<UnicastTable, Error> {
+    let (Lid(first), Lid(last)) = (*lids.start(), Lid::MAX_UNICAST.min(*lids.end()));
+    if first > last {
+        return Ok(UnicastTable::default());
+    }
+    let mut blocks = stream::iter(first / BLOCK..=last / BLOCK)
+        .map(|block| client.smp_get::<LinearForwardingTable>(at, block.into()))
+        .buffered(BLOCKS_AT_ONCE);
+    let mut ports = Vec::with_capacity(usize::from(last - first + 2 * BLOCK));
+    while let Some(block) = blocks.try_next().await? {
+        ports.extend(block.ports());
+    }
+    ports.drain(..usize::from(first % BLOCK));
+    ports.truncate(usize::from(last - first) + 1);
+    Ok(UnicastTable { first, ports })
+}
+
+/// Reads every switch's whole table into [`Node::routes`](crate::Node::routes).
+pub async fn read_tables(client: &Client, snapshot: &mut Snapshot) {
+    let known = &*snapshot;
+    let switches = known.nodes().filter(|(_, node)| node.is_switch());
+    let tables =
+        gather(switches.map(|(id, _)| async move { (id, read_whole(client, known, id).await) }));
+    for (id, table) in tables.await {
+        let node = &mut snapshot[id];
+        (node.routes_unread, node.routes) = (table.as_ref().err().copied(), table.ok());
+    }
+}
+
+async fn read_whole(
+    client: &Client,
+    snapshot: &Snapshot,
+    switch: NodeId,
+) -> Result<UnicastTable, Unread> {
+    let at = snapshot.destination(switch.port(0)).ok_or(Unread::NoLid)?;
+    // A LID from a file is believed only once its GUID has answered there.
+    if snapshot[switch].info.is_none() {
+        crate::survey::confirm(client, snapshot, switch.port(0)).await?;
+    }
+    // Read anew, since the top may have risen while the fabric was swept.
+    let info: SwitchInfo = client.smp_get(&at, 0).await?;
+    Ok(read_unicast(client, &at, unicast_lids(&info)).await?)
+}

@@ -1,0 +1,107 @@
+//! Each switch's tier, worked out from the cabling alone.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use crate::{NodeId, Snapshot};
+
+/// How far above the hosts each switch is: 1 for a leaf, 2 for a spine, 3 for a core.
+///
+/// A leaf is a switch with hosts. A spine or core that has a few, such as a management server,
+/// keeps its tier, and a leaf whose hosts are all off stays a leaf. In a ring or mesh every switch
+/// with hosts is a leaf.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tiers(Vec<usize>);
+
+impl Tiers {
+    /// The tiers of `snapshot`.
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let graph = Graph::of(snapshot);
+        let nodes = 0..graph.hosts.len();
+        let mut tiers = vec![0; nodes.len()];
+        let mut queue: VecDeque<usize> = nodes.clone().filter(|&id| graph.is_leaf(id)).collect();
+        queue.iter().for_each(|&leaf| tiers[leaf] = 1);
+        while let Some(id) = queue.pop_front() {
+            for &peer in &graph.neighbours[id] {
+                if tiers[peer] == 0 {
+                    tiers[peer] = tiers[id] + 1;
+                    queue.push_back(peer);
+                }
+            }
+        }
+        let is_empty_leaf = |id: usize| {
+            let spines = &graph.neighbours[id];
+            let mut siblings = spines.first().into_iter().flat_map(|&up| &graph.neighbours[up]);
+            tiers[id] == 3
+                && siblings
+                    .any(|&leaf| tiers[leaf] == 1 && spines.is_subset(&graph.neighbours[leaf]))
+        };
+        let tier = |(id, node): (NodeId, &crate::Node)| match tiers[id.index()] {
+            0 => usize::from(node.is_switch()),
+            _ if is_empty_leaf(id.index()) => 1,
+            tier => tier,
+        };
+        Self(snapshot.nodes().map(tier).collect())
+    }
+
+    /// The tier of `node`: 0 if it is no switch, and 1 for a switch from which no host is reached.
+    pub fn tier(&self, node: NodeId) -> usize {
+        self.0.get(node.index()).copied().unwrap_or(0)
+    }
+
+    /// The highest tier.
+    pub fn top(&self) -> usize {
+        self.0.iter().copied().max().unwrap_or(0)
+    }
+}
+
+/// By node index. What is no switch has no hosts and no neighbours.
+struct Graph {
+    hosts: Vec<usize>,
+    trunks: Vec<usize>,
+    neighbours: Vec<BTreeSet<usize>>,
+}
+
+impl Graph {
+    fn of(snapshot: &Snapshot) -> Self {
+        let count = snapshot.nodes().len();
+        let (mut hosts, mut trunks) = (vec![0; count], vec![0; count]);
+        let mut neighbours = vec![BTreeSet::new(); count];
+        for link in snapshot.links().filter(|link| link.nodes()[0].is_switch()) {
+            let [a, b] = link.ends().map(|end| end.node.index());
+            if !link.joins_switches() {
+                hosts[a] += usize::from(!link.is_internal());
+            } else if a != b {
+                for (own, peer) in [(a, b), (b, a)] {
+                    trunks[own] += 1;
+                    neighbours[own].insert(peer);
+                }
+            }
+        }
+        Self { hosts, trunks, neighbours }
+    }
+
+    /// Whether it has hosts, on too many of its ports for them to be an afterthought.
+    fn is_full(&self, id: usize) -> bool {
+        self.hosts[id] > 0 && self.hosts[id] * 4 > self.trunks[id]
+    }
+
+    fn is_leaf(&self, id: usize) -> bool {
+        self.hosts[id] > 0 && !self.joins_leaves(id) && (self.is_full(id) || !self.joins_pods(id))
+    }
+
+    /// Whether most of its neighbours, and at least two, have far more hosts than it has.
+    fn joins_leaves(&self, id: usize) -> bool {
+        let peers = &self.neighbours[id];
+        let leaves = peers.iter().filter(|&&peer| self.hosts[peer] >= 2 * self.hosts[id]).count();
+        leaves >= 2 && leaves * 2 >= peers.len()
+    }
+
+    /// Whether two of its neighbours serve different leaves. A leaf's spines serve the same ones.
+    fn joins_pods(&self, id: usize) -> bool {
+        let leaves_of = |spine: &usize| -> BTreeSet<usize> {
+            self.neighbours[*spine].iter().copied().filter(|&leaf| self.is_full(leaf)).collect()
+        };
+        let mut pods = self.neighbours[id].iter().map(leaves_of).filter(|pod| !pod.is_empty());
+        pods.next().is_some_and(|first| pods.any(|pod| pod.is_disjoint(&first)))
+    }
+}
