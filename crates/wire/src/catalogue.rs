@@ -2,7 +2,7 @@
 
 use crate::mad::Class;
 use crate::record::plain;
-use crate::{Layout, pma, sa, smp};
+use crate::{Attribute, Layout, cm, dm, pma, sa, smp};
 
 /// An attribute that this crate declares, for programs that choose one at run time.
 ///
@@ -27,9 +27,17 @@ pub struct Declared {
 }
 
 impl Declared {
+    pub(crate) const fn of<A: Attribute>(class: Class) -> Self {
+        Self { class, id: A::ID, layout: A::LAYOUT, aliases: &[] }
+    }
+
     /// Every attribute, class by class.
     pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
-        [smp::ATTRIBUTES, pma::ATTRIBUTES, sa::ATTRIBUTES].into_iter().flatten()
+        let sa = [sa::ATTRIBUTES, sa::EVENTS];
+        [[smp::ATTRIBUTES, pma::ATTRIBUTES], sa, [dm::ATTRIBUTES, cm::ATTRIBUTES]]
+            .into_iter()
+            .flatten()
+            .flatten()
     }
 
     /// Whether `name` is its name or an alias, in any letter case and with any underscores.

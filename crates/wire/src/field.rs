@@ -46,6 +46,8 @@ pub enum Form {
     Gid,
     /// UTF-8 up to the first NUL.
     Text,
+    /// Bytes in hexadecimal, less the zeros at their end.
+    Bytes,
     /// Another record, whose fields are shown in its place.
     Record(&'static Layout),
     /// A key. It is never shown.
@@ -274,6 +276,19 @@ impl FieldType for String {
 
     fn write(self, field: &Field, record: &mut [u8]) {
         field.set_bytes(record, self.as_bytes());
+    }
+}
+
+impl FieldType for Vec<u8> {
+    const BITS: usize = usize::MAX;
+    const FORM: Form = Form::Bytes;
+
+    fn read(field: &Field, record: &[u8]) -> Self {
+        field.bytes(record).to_vec()
+    }
+
+    fn write(self, field: &Field, record: &mut [u8]) {
+        field.set_bytes(record, &self);
     }
 }
 

@@ -19,7 +19,9 @@
 mod macros;
 
 mod catalogue;
+pub mod cm;
 mod counter;
+pub mod dm;
 mod field;
 mod id;
 pub mod mad;

@@ -11,17 +11,26 @@
 //! ```
 
 mod header;
+mod notice;
 mod query;
 mod records;
 
 pub use header::{SA_DATA_OFFSET, SaHeader, SaStatus, Table};
+pub use notice::{Notice, Trap};
 pub use query::{Query, QueryError};
 pub use records::*;
 
-use crate::mad::ClassPortInfo;
+use crate::Declared;
+use crate::mad::{Class, ClassPortInfo};
 
 /// A record that the subnet administrator keeps.
 pub trait SaAttribute: crate::Attribute {}
+
+/// The attributes of subscriptions, which are no records and cannot be asked for.
+pub(crate) const EVENTS: &[Declared] = &[
+    Declared::of::<Notice>(Class::Administration),
+    Declared::of::<InformInfo>(Class::Administration),
+];
 
 class_attributes! {
     Administration, SaAttribute:

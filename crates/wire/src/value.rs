@@ -54,6 +54,11 @@ impl fmt::Display for Value<'_> {
             Form::Guid => write!(f, "{}", Guid(number)),
             Form::Gid => write!(f, "{}", Gid::read(field, record)),
             Form::Text => f.write_str(&String::read(field, record)),
+            Form::Bytes => {
+                let bytes = field.bytes(record);
+                let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+                bytes[..used].iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+            }
             Form::Record(layout) => layout.debug(field.bytes(record), f),
             Form::Secret => f.write_str("<hidden>"),
         }?;
@@ -95,6 +100,14 @@ impl Field {
             Form::Text => {
                 self.set_bytes(record, text.as_bytes());
                 return Ok(());
+            }
+            Form::Bytes => {
+                let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+                let bytes: Option<Vec<_>> = (0..text.len()).step_by(2).map(byte).collect();
+                return bytes
+                    .filter(|bytes| bytes.len() <= self.width / 8)
+                    .map(|bytes| bytes.write(self, record))
+                    .ok_or_else(|| ParseError::new(text, "hexadecimal bytes that fit the field"));
             }
             Form::Gid => return text.parse::<Gid>().map(|gid| gid.write(self, record)),
             Form::Guid => Some(text.parse::<Guid>()?.0),

@@ -20,7 +20,7 @@ proptest! {
             let elements: Vec<_> = layout.elements().into_iter().filter(|field| field.form != Form::Secret).collect();
             for field in &elements {
                 if field.form == Form::Text {
-                    field.parse_into(&mut original, &text)?;
+                    field.parse_into(&mut original, &text[..text.len().min(field.width / 8)])?;
                 }
                 let json = serde_json::to_value(field.value(&original))?;
                 // An MTU's names are numbers too, so codes go in hexadecimal.

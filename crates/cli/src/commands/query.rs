@@ -65,7 +65,8 @@ fn modifier(text: &str) -> Result<u32, std::num::ParseIntError> {
 
 impl Query {
     pub(super) fn run(self) -> Result<Outcome> {
-        let known = Declared::all().filter(|attribute| attribute.class != Class::Administration);
+        let known = Declared::all()
+            .filter(|attribute| attribute.class.is_smp() || attribute.class == Class::Performance);
         let named = self.attribute.as_deref().map(|name| {
             let found = known.clone().find(|attribute| attribute.is_called(name));
             found.with_context(|| {

@@ -77,7 +77,9 @@ impl Sa {
             })
         });
         let Some(mut query) = named.transpose()?.filter(|_| !self.list) else {
-            let records = Declared::all().filter(|record| record.class == Class::Administration);
+            let records = Declared::all().filter(|record| {
+                record.class == Class::Administration && Query::named(record.layout.name).is_some()
+            });
             return attributes::list(records, self.record.as_deref(), self.format.get())
                 .map(|()| Outcome::Fine);
         };

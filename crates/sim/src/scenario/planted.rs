@@ -21,7 +21,9 @@ impl Planted {
     pub(super) fn plant(&self, fabric: &mut Fabric) -> Result<(), String> {
         let is_record = |attribute: &Declared| attribute.class == Class::Administration;
         let attribute = Declared::all().find(|attribute| {
-            attribute.is_called(&self.name) && is_record(attribute) == self.at.is_none()
+            let is_of_a_node = attribute.class.is_smp() || attribute.class == Class::Performance;
+            attribute.is_called(&self.name)
+                && if self.at.is_some() { is_of_a_node } else { is_record(attribute) }
         });
         let attribute = attribute.ok_or_else(|| {
             format!(

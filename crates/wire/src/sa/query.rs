@@ -3,7 +3,7 @@
 use super::{SA_DATA_OFFSET, SaAttribute, SaHeader};
 use crate::field::FieldType;
 use crate::mad::{Class, ClassPortInfo, MadHeader, Method};
-use crate::{Attribute, Declared, Field, Form, Key, Layout, ParseError};
+use crate::{Attribute, Field, Form, Key, Layout, ParseError};
 
 /// Makes a PortInfoRecord's CapMask match any port that has its bits, not only one with no others.
 const MATCH_ANY_SUPERSET: u32 = 1 << 31;
@@ -44,8 +44,7 @@ impl Query {
 
     /// For every record called `name`, if the SA has such records.
     pub fn named(name: &str) -> Option<Self> {
-        let record = Declared::all()
-            .find(|record| record.class == Class::Administration && record.is_called(name))?;
+        let record = super::ATTRIBUTES.iter().find(|record| record.is_called(name))?;
         Some(Self::new(record.id, record.layout))
     }
 
