@@ -8,14 +8,16 @@ mod fec;
 pub(crate) mod ports;
 mod refresh;
 mod reset;
+mod sweep;
 
 pub use counters::{read_counters, read_counters_again, read_counters_confirming_lids, read_ticks};
 pub use discovery::{discover, discover_with_counters};
-pub use fec::read_fec;
+pub use fec::{read_fec, read_fec_modes};
 use futures_util::{StreamExt, stream};
 pub(crate) use refresh::confirm;
 pub use refresh::refresh;
 pub use reset::{ResetError, reset_counters};
+pub use sweep::sweep;
 
 /// Enough agents at once to keep any window full, and few enough to bound memory.
 const AGENTS_AT_ONCE: usize = 1024;

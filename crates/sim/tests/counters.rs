@@ -6,7 +6,7 @@ mod common;
 use std::time::Duration;
 
 use common::{Log, port, tree};
-use ibscope_fabric::{Baseline, Scope, Snapshot, Source, Unread, survey};
+use ibscope_fabric::{Baseline, Engine, Scope, Snapshot, Source, Unread, survey};
 use ibscope_sim::FatTree;
 use ibscope_wire::{Counter, CounterKind};
 
@@ -134,4 +134,65 @@ fn a_shared_or_moved_lid_gives_no_counters_and_gets_no_set() {
         .unwrap_err();
     assert!(error.to_string().contains("another node now has its LID"), "{error}");
     assert_eq!(sets(&log), 0);
+}
+
+/// Discovers the scenario's fabric, and sweeps it once.
+fn swept(extra: &str) -> (Engine, Log, Snapshot) {
+    let (mut engine, log) = tree(extra);
+    let mut snapshot = engine.run(survey::discover).unwrap();
+    engine.run(async |client| {
+        survey::read_fec_modes(client, &mut snapshot, &Scope::everything()).await
+    });
+    assert!(!sweep_after(&mut engine, &mut snapshot, 0));
+    (engine, log, snapshot)
+}
+
+fn sweep_after(engine: &mut Engine, snapshot: &mut Snapshot, seconds: u64) -> bool {
+    engine.run(async |client| {
+        client.sleep(Duration::from_secs(seconds)).await;
+        survey::sweep(client, snapshot, &Scope::everything()).await
+    })
+}
+
+#[test]
+fn a_sweep_of_a_steady_fabric_sends_an_smp_or_two_to_each_node() {
+    let (mut engine, log, mut snapshot) = swept(
+        "ber = 1e-8
+         fault = [{ kind = 'counts', at = 'node02', per_second = { symbol_error = 3 } }, { kind = 'silent-pma', at = 'node09' }]",
+    );
+    log.borrow_mut().clear();
+    assert!(!sweep_after(&mut engine, &mut snapshot, 100));
+    let smps = log.borrow().iter().filter(|(_, mad)| mad[1] & 0x7f == 1).count();
+    assert_eq!((smps, sets(&log)), (32 + 2 * 20 + 1, 0));
+
+    let (baseline, noisy) = (Baseline::new(&snapshot, None), port(&snapshot, "node02"));
+    let errors = baseline.recent_change(noisy, Counter::SymbolError).unwrap();
+    assert_eq!(errors.per_second().unwrap().round(), 3.0);
+    assert_eq!(baseline.quality(noisy).unwrap().raw_ber.unwrap().to_string(), "1.0e-8");
+}
+
+#[test]
+fn a_sweep_drops_what_another_node_answers_at_a_moved_lid() {
+    let (mut engine, _, mut snapshot) =
+        swept("fault = [{ kind = 'counts', at = 'node02', old = { symbol_error = 7 } }]");
+    let [a, b] = ["node02", "node20"].map(|name| port(&snapshot, name));
+    (snapshot[a].lid, snapshot[b].lid) = (snapshot[b].lid, snapshot[a].lid);
+    assert!(sweep_after(&mut engine, &mut snapshot, 1));
+    for port in [&snapshot[a], &snapshot[b]] {
+        assert!(port.counters.is_none() && port.fec.is_none());
+        assert_eq!(port.counters_unread, Some(Unread::LidMoved));
+    }
+}
+
+#[test]
+fn a_sweep_tells_a_link_that_died_from_one_that_came_back() {
+    for at in ["node20", "spine01-01:6"] {
+        let (mut engine, _, mut snapshot) = swept(&format!(
+            "fault = [{{ kind = 'unplugged', at = '{at}', after = '15s' }}, {{ kind = 'flapping', at = 'node03', every = '2s' }}]"
+        ));
+        let dying = port(&snapshot, at);
+        assert!(!sweep_after(&mut engine, &mut snapshot, 10));
+        assert!(sweep_after(&mut engine, &mut snapshot, 10));
+        assert_eq!((snapshot[dying].peer(), snapshot.links().count()), (None, 95));
+    }
 }

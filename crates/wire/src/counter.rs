@@ -1,4 +1,4 @@
-//! The counter table: where each port counter lives, its unit, its name and its meaning.
+//! The counter table: where each port counter lives, its unit, its names and its meaning.
 
 use std::fmt;
 use std::str::FromStr;
@@ -44,6 +44,7 @@ type Place = (Field, u8);
 
 struct Row {
     name: &'static str,
+    metric: &'static str,
     kind: CounterKind,
     unit: Unit,
     narrow: Option<Place>,
@@ -55,7 +56,7 @@ macro_rules! counters {
     (@narrow $field:ident) => { None };
     (@narrow $field:ident $bit:literal) => { Some((PortCounters::$field, $bit)) };
     ($(
-        $variant:ident $name:literal $kind:ident $unit:ident,
+        $variant:ident $name:literal $metric:literal $kind:ident $unit:ident,
         $field:ident $(narrow $narrow:literal)? wide $wide:literal, $meaning:literal;
     )*) => {
         /// One of a port's standard counters. Its name is that of its file in sysfs.
@@ -72,6 +73,7 @@ macro_rules! counters {
 
         const TABLE: &[Row] = &[$(Row {
             name: $name,
+            metric: $metric,
             kind: CounterKind::$kind,
             unit: Unit::$unit,
             narrow: counters!(@narrow $field $($narrow)?),
@@ -82,51 +84,56 @@ macro_rules! counters {
 }
 
 counters! {
-    SymbolError "symbol_error" Physical Events, SYMBOL_ERRORS narrow 0 wide 16,
-        "bit errors on a lane that were not corrected";
-    LinkErrorRecovery "link_error_recovery" Physical Events, LINK_ERROR_RECOVERIES narrow 1 wide 17,
-        "times the link retrained and stayed up";
-    LinkDowned "link_downed" LinkDown Events, LINK_DOWNED narrow 2 wide 18,
-        "times the link went down";
-    RcvErrors "port_rcv_errors" Physical Packets, RCV_ERRORS narrow 3 wide 19,
-        "packets that arrived damaged";
-    RcvRemotePhysicalErrors "port_rcv_remote_physical_errors" Dropped Packets,
-        RCV_REMOTE_PHYSICAL_ERRORS narrow 4 wide 20,
+    SymbolError "symbol_error" "symbol_error" Physical Events,
+        SYMBOL_ERRORS narrow 0 wide 16, "bit errors on a lane that were not corrected";
+    LinkErrorRecovery "link_error_recovery" "link_error_recovery" Physical Events,
+        LINK_ERROR_RECOVERIES narrow 1 wide 17, "times the link retrained and stayed up";
+    LinkDowned "link_downed" "link_downed" LinkDown Events,
+        LINK_DOWNED narrow 2 wide 18, "times the link went down";
+    RcvErrors "port_rcv_errors" "receive_errors" Physical Packets,
+        RCV_ERRORS narrow 3 wide 19, "packets that arrived damaged";
+    RcvRemotePhysicalErrors "port_rcv_remote_physical_errors" "receive_remote_physical_errors"
+        Dropped Packets, RCV_REMOTE_PHYSICAL_ERRORS narrow 4 wide 20,
         "packets marked as damaged by an earlier link";
-    RcvSwitchRelayErrors "port_rcv_switch_relay_errors" Dropped Packets,
-        RCV_SWITCH_RELAY_ERRORS narrow 5 wide 21,
+    RcvSwitchRelayErrors "port_rcv_switch_relay_errors" "receive_switch_relay_errors"
+        Dropped Packets, RCV_SWITCH_RELAY_ERRORS narrow 5 wide 21,
         "packets that the switch could not forward";
-    XmitDiscards "port_xmit_discards" Dropped Packets, XMIT_DISCARDS narrow 6 wide 22,
+    XmitDiscards "port_xmit_discards" "transmit_discards" Dropped Packets,
+        XMIT_DISCARDS narrow 6 wide 22,
         "outgoing packets dropped because the port was down or blocked";
-    XmitConstraintErrors "port_xmit_constraint_errors" Dropped Packets,
+    XmitConstraintErrors "port_xmit_constraint_errors" "transmit_constraint_errors" Dropped Packets,
         XMIT_CONSTRAINT_ERRORS narrow 7 wide 23,
         "outgoing packets refused by partition or raw-packet filters";
-    RcvConstraintErrors "port_rcv_constraint_errors" Dropped Packets,
+    RcvConstraintErrors "port_rcv_constraint_errors" "receive_constraint_errors" Dropped Packets,
         RCV_CONSTRAINT_ERRORS narrow 8 wide 24,
         "incoming packets refused by partition or raw-packet filters";
-    LinkIntegrityErrors "local_link_integrity_errors" Physical Events,
-        LINK_INTEGRITY_ERRORS narrow 9 wide 25,
-        "times physical errors passed the port's limit";
-    BufferOverruns "excessive_buffer_overrun_errors" Physical Events, BUFFER_OVERRUNS narrow 10 wide 26,
+    LinkIntegrityErrors "local_link_integrity_errors" "local_link_integrity_errors" Physical Events,
+        LINK_INTEGRITY_ERRORS narrow 9 wide 25, "times physical errors passed the port's limit";
+    BufferOverruns "excessive_buffer_overrun_errors" "excessive_buffer_overrun_errors"
+        Physical Events, BUFFER_OVERRUNS narrow 10 wide 26,
         "times the receive buffer kept overflowing despite flow control";
-    Vl15Dropped "VL15_dropped" Dropped Packets, VL15_DROPPED narrow 11 wide 27,
-        "subnet management packets dropped for lack of room";
-    Qp1Dropped "QP1_dropped" Dropped Packets, QP1_DROPPED narrow 17 wide 29,
-        "other management packets dropped for lack of room";
-    XmitWait "port_xmit_wait" Wait Ticks, XMIT_WAIT narrow 16 wide 28,
-        "ticks in which the port had data to send and could not";
-    XmitData "port_xmit_data" Traffic Words, XMIT_DATA narrow 12 wide 0, "four-byte words sent";
-    RcvData "port_rcv_data" Traffic Words, RCV_DATA narrow 13 wide 1, "four-byte words received";
-    XmitPackets "port_xmit_packets" Traffic Packets, XMIT_PACKETS narrow 14 wide 2, "packets sent";
-    RcvPackets "port_rcv_packets" Traffic Packets, RCV_PACKETS narrow 15 wide 3, "packets received";
-    UnicastXmitPackets "unicast_xmit_packets" Traffic Packets, UNICAST_XMIT_PACKETS wide 4,
-        "unicast packets sent";
-    UnicastRcvPackets "unicast_rcv_packets" Traffic Packets, UNICAST_RCV_PACKETS wide 5,
-        "unicast packets received";
-    MulticastXmitPackets "multicast_xmit_packets" Traffic Packets, MULTICAST_XMIT_PACKETS wide 6,
-        "multicast packets sent";
-    MulticastRcvPackets "multicast_rcv_packets" Traffic Packets, MULTICAST_RCV_PACKETS wide 7,
-        "multicast packets received";
+    Vl15Dropped "VL15_dropped" "vl15_dropped" Dropped Packets,
+        VL15_DROPPED narrow 11 wide 27, "subnet management packets dropped for lack of room";
+    Qp1Dropped "QP1_dropped" "qp1_dropped" Dropped Packets,
+        QP1_DROPPED narrow 17 wide 29, "other management packets dropped for lack of room";
+    XmitWait "port_xmit_wait" "transmit_wait" Wait Ticks,
+        XMIT_WAIT narrow 16 wide 28, "ticks in which the port had data to send and could not";
+    XmitData "port_xmit_data" "transmit_data_bytes" Traffic Words,
+        XMIT_DATA narrow 12 wide 0, "four-byte words sent";
+    RcvData "port_rcv_data" "receive_data_bytes" Traffic Words,
+        RCV_DATA narrow 13 wide 1, "four-byte words received";
+    XmitPackets "port_xmit_packets" "transmit_packets" Traffic Packets,
+        XMIT_PACKETS narrow 14 wide 2, "packets sent";
+    RcvPackets "port_rcv_packets" "receive_packets" Traffic Packets,
+        RCV_PACKETS narrow 15 wide 3, "packets received";
+    UnicastXmitPackets "unicast_xmit_packets" "unicast_transmit_packets" Traffic Packets,
+        UNICAST_XMIT_PACKETS wide 4, "unicast packets sent";
+    UnicastRcvPackets "unicast_rcv_packets" "unicast_receive_packets" Traffic Packets,
+        UNICAST_RCV_PACKETS wide 5, "unicast packets received";
+    MulticastXmitPackets "multicast_xmit_packets" "multicast_transmit_packets" Traffic Packets,
+        MULTICAST_XMIT_PACKETS wide 6, "multicast packets sent";
+    MulticastRcvPackets "multicast_rcv_packets" "multicast_receive_packets" Traffic Packets,
+        MULTICAST_RCV_PACKETS wide 7, "multicast packets received";
 }
 
 impl Counter {
@@ -137,6 +144,12 @@ impl Counter {
     /// The name of its file in sysfs, and its key in JSON.
     pub fn name(self) -> &'static str {
         self.row().name
+    }
+
+    /// Its part of a metric's name, as in `infiniband_switch_port_NAME_total`. The data counters'
+    /// metrics are in bytes.
+    pub fn metric_name(self) -> &'static str {
+        self.row().metric
     }
 
     /// What a rise says.

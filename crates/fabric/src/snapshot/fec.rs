@@ -193,6 +193,12 @@ impl FecSample {
         }
     }
 
+    /// Each lane's corrected symbols, corrected blocks or, with no FEC, detected errors, since the
+    /// counters were cleared. Lanes that are not in use are included.
+    pub fn lane_counts(&self) -> impl Iterator<Item = u64> {
+        elements(self.fields().lanes).map(|field| field.get(self.bytes()))
+    }
+
     /// The blocks that could not be corrected since the counters were cleared, if there is FEC.
     pub fn uncorrectable_blocks(&self) -> Option<u64> {
         Some(elements(self.fields().uncorrectable?).map(|field| field.get(self.bytes())).sum())

@@ -20,7 +20,7 @@ use crate::{Cause, Client, Port, PortId, Sample, Scope, Snapshot, Unread};
 const WORTH_A_SUM: usize = 4;
 
 /// A port, as much of its counters as could be read, and why not all.
-type Outcome = (PortId, Option<Box<Sample>>, Option<Unread>);
+pub(super) type Outcome = (PortId, Option<Box<Sample>>, Option<Unread>);
 
 /// A performance agent, and the ports to ask it about.
 pub(super) struct Agent {
@@ -226,7 +226,7 @@ pub async fn read_counters_confirming_lids(
 
 /// Spreads the switches evenly among the adapters. Each agent costs one SMP, so adapters alone
 /// would fill that window and leave the other nearly empty.
-fn interleaved(agents: Vec<Agent>) -> impl Iterator<Item = Agent> {
+pub(super) fn interleaved(agents: Vec<Agent>) -> impl Iterator<Item = Agent> {
     let (switches, adapters): (Vec<_>, Vec<_>) =
         agents.into_iter().partition(|agent| agent.port.number == 0);
     let steps = [adapters.len(), switches.len()];

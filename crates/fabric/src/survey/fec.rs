@@ -16,12 +16,7 @@ use crate::{Client, FecCounters, FecSample, PortId, Scope, Snapshot, Unread};
 /// stayed up, read those before the first call and after the second.
 pub async fn read_fec(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
     let known = &*snapshot;
-    let advertises = |&port: &PortId| {
-        let agent = known[known.agent_port(port)].info.as_ref();
-        known[port].speed.is_some_and(|speed| speed >= Speed::Fdr)
-            && agent.is_some_and(|info| info.has_capability2(PortCapabilities2::PORT_INFO_EXTENDED))
-    };
-    let outcomes = gather(scope.ports(known).filter(advertises).map(|port| async move {
+    let outcomes = gather(advertising(known, scope).map(|port| async move {
         let info = read_mode(client, known, port).await;
         let sample = match &info {
             Ok(info) => read_counters(client, known, port, info.mode()).await,
@@ -35,6 +30,26 @@ pub async fn read_fec(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
         (port.fec_info, port.fec_unread, port.fec) =
             (info, sample.as_ref().err().copied(), sample.unwrap_or_default());
     }
+}
+
+/// Reads only the modes, after which each [`sweep`](super::sweep) reads the FEC counters. A mode
+/// holds until the link trains again.
+pub async fn read_fec_modes(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
+    let known = &*snapshot;
+    let modes = advertising(known, scope)
+        .map(|port| async move { (port, read_mode(client, known, port).await) });
+    for (id, info) in gather(modes).await {
+        (snapshot[id].fec_unread, snapshot[id].fec_info) =
+            (info.as_ref().err().copied(), info.ok());
+    }
+}
+
+fn advertising<'a>(snapshot: &'a Snapshot, scope: &'a Scope) -> impl Iterator<Item = PortId> {
+    scope.ports(snapshot).filter(|&port| {
+        let agent = snapshot[snapshot.agent_port(port)].info.as_ref();
+        snapshot[port].speed.is_some_and(|speed| speed >= Speed::Fdr)
+            && agent.is_some_and(|info| info.has_capability2(PortCapabilities2::PORT_INFO_EXTENDED))
+    })
 }
 
 async fn read_mode(
@@ -57,8 +72,18 @@ async fn read_counters(
     let Some((sample, lid)) = snapshot[port].counters.as_ref().zip(snapshot.lid(port)) else {
         return snapshot[port].counters_unread.map_or(Ok(None), Err);
     };
-    let Some(layout) = meaningful_layout(sample.offered, mode) else { return Ok(None) };
-    let counters = read_layout(client, lid, port.number, layout).await?;
+    read_sample(client, lid, port.number, sample.offered, mode).await
+}
+
+pub(super) async fn read_sample(
+    client: &Client,
+    lid: Lid,
+    port: u8,
+    offered: PmaCapabilities,
+    mode: FecMode,
+) -> Result<Option<Box<FecSample>>, Unread> {
+    let Some(layout) = meaningful_layout(offered, mode) else { return Ok(None) };
+    let counters = read_layout(client, lid, port, layout).await?;
     Ok(Some(Box::new(FecSample::new(mode, counters, client.now()))))
 }
 
