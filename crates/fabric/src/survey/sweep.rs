@@ -64,10 +64,12 @@ pub async fn sweep(client: &Client, snapshot: &mut Snapshot, scope: &Scope) -> b
     look_again(client, snapshot, suspects, &confirmed).await || has_changed
 }
 
+type FecOutcome = (PortId, Result<Option<Box<FecSample>>, Unread>);
+
 struct Answer {
     agent: PortId,
     ports: Vec<counters::Outcome>,
-    fec: Vec<(PortId, Result<Option<Box<FecSample>>, Unread>)>,
+    fec: Vec<FecOutcome>,
     /// Whether the counts are this agent's. It is not asked if it gave none.
     identity: Option<Result<(), Unread>>,
     switch_info: Option<SwitchInfo>,
