@@ -1,11 +1,12 @@
 //! Reading and writing the files that the user names. `-` is standard input or output.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use flate2::bufread::MultiGzDecoder;
 use ibscope_fabric::file::{self, FileError};
 use ibscope_fabric::{Snapshot, printable};
 use tempfile::NamedTempFile;
@@ -26,6 +27,20 @@ pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, FileErr
             .and_then(|input| file::read_text(BufReader::new(input))),
     };
     text.and_then(|text| parse(&text)).with_context(|| shown(path))
+}
+
+/// Opens a file that is to be read as it comes, and unpacks it if it is gzip.
+pub(crate) fn stream(path: &Path) -> io::Result<Box<dyn BufRead + Send>> {
+    const BUFFER: usize = 1 << 17;
+    let input: Box<dyn io::Read + Send> = match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path)?),
+    };
+    let mut input = BufReader::with_capacity(BUFFER, input);
+    Ok(match input.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        true => Box::new(BufReader::with_capacity(BUFFER, MultiGzDecoder::new(input))),
+        false => Box::new(input),
+    })
 }
 
 /// Reads a snapshot or topology file.

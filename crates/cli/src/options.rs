@@ -22,7 +22,7 @@ pub(crate) struct FabricOptions {
     pub(crate) hosts: Option<HostList>,
 
     /// No fabric: read a snapshot or topology file
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["sim", "topology", "device", "port"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sim", "topology", "device", "port", "trace", "replay"])]
     pub(crate) from: Option<PathBuf>,
 
     /// Take nodes and LIDs from this file instead of discovering them
@@ -53,6 +53,18 @@ pub(crate) struct AccessOptions {
     /// A simulated fabric: 'demo', a scenario or a topology file
     #[arg(long, value_name = "demo|FILE", conflicts_with_all = ["device", "port"])]
     pub(crate) sim: Option<PathBuf>,
+
+    /// No fabric: answer from a trace that --trace made of the same command
+    #[arg(long, value_name = "FILE", conflicts_with = "sim")]
+    pub(crate) replay: Option<PathBuf>,
+
+    /// Record every MAD, without keys, for Wireshark, `decode` and --replay; '-' lists them on standard error
+    #[arg(long, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+
+    /// In a long-running command, record nothing until SIGUSR1, which switches tracing on and off
+    #[arg(long, requires = "trace")]
+    pub(crate) trace_paused: bool,
 
     /// In place of /sys
     #[arg(long, value_name = "DIR")]
@@ -96,14 +108,18 @@ pub(crate) struct AccessOptions {
 }
 
 impl AccessOptions {
-    pub(crate) fn limits(&self) -> Limits {
-        let mut limits = Limits::default();
+    /// `limits`, but for those that the options set.
+    pub(crate) fn limits(&self, mut limits: Limits) -> Limits {
         limits.timeout = self.timeout.unwrap_or(limits.timeout);
         limits.retries = self.retries.unwrap_or(limits.retries);
         limits.smp_window = self.smp_window.map_or(limits.smp_window, usize::from);
         limits.gmp_window = self.gmp_window.map_or(limits.gmp_window, usize::from);
-        limits.max_rate = self.max_rate;
+        limits.max_rate = self.max_rate.or(limits.max_rate);
         limits
+    }
+
+    pub(crate) fn traces_to_stderr(&self) -> bool {
+        self.trace.as_deref() == Some(Path::new("-"))
     }
 
     pub(crate) fn m_key(&self) -> Result<Key> {

@@ -6,6 +6,7 @@ pub(crate) mod dot;
 pub(crate) mod fec;
 pub(crate) mod findings;
 pub(crate) mod links;
+pub(crate) mod mads;
 pub(crate) mod style;
 pub(crate) mod topology;
 

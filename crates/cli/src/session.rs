@@ -1,6 +1,7 @@
 //! Reaching the fabric that the options name, and reading what a command needs of it.
 
 mod connection;
+pub(crate) mod trace;
 
 use std::path::Path;
 use std::time::Duration;

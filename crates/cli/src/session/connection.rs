@@ -3,22 +3,27 @@
 use std::path::Path;
 
 use anyhow::Result;
+use ibscope_capture::{Channel, Misses};
 use ibscope_fabric::file::FileError;
 use ibscope_fabric::local::{Need, Wanted};
-use ibscope_fabric::{Client, Engine, Snapshot, Transport, survey};
-use ibscope_host::Sysfs;
+use ibscope_fabric::{Client, Engine, Limits, Snapshot, survey};
+use ibscope_host::{Sysfs, Umad};
 use ibscope_sim::{Fabric, Simulator};
 use ibscope_wire::Lid;
 
+use super::trace;
 use crate::files;
 use crate::options::AccessOptions;
-use crate::outcome::{Unreachable, tell};
+use crate::outcome::{Unreachable, tell, warn};
 use crate::progress::Progress;
+use crate::render::count;
 
 pub(crate) struct Connection {
     engine: Engine,
     progress: Progress,
     verbose: bool,
+    /// Of a replay, the requests that its trace lacked.
+    misses: Option<Misses>,
     /// Which fabric this is, as in "from mlx5_0 port 1".
     pub(crate) source: String,
     /// The subnet manager's LID and service level, as the kernel knows them.
@@ -27,37 +32,36 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) fn open(options: &AccessOptions, need: Need) -> Result<Self> {
-        let (m_key, mut manager) = (options.m_key()?, None);
-        let (transport, source): (Box<dyn Transport>, _) = match &options.sim {
-            Some(path) => (
-                Box::new(Simulator::new(simulated(path)?)),
+        let (m_key, mut misses) = (options.m_key()?, None);
+        let mut channel = Channel::new("simulator", options.limits(Limits::default()));
+        let (transport, source) = match (&options.replay, &options.sim) {
+            (Some(path), _) => {
+                let replay = trace::replay(options, path)?;
+                (channel, misses) = (replay.channel().clone(), Some(replay.misses()));
+                channel.limits = options.limits(channel.limits);
+                let source = format!("in the trace {}", files::shown(path));
+                (trace::wrap(options, replay, &channel)?, source)
+            }
+            (None, Some(path)) => (
+                trace::wrap(options, Simulator::new(simulated(path)?), &channel)?,
                 format!("in the simulated fabric {}", files::shown(path)),
             ),
-            None => {
-                let mut wanted = Wanted::default();
-                (wanted.device, wanted.port, wanted.need) =
-                    (options.device.clone(), options.port, need);
-                let umad = ibscope_host::connect(
-                    &options.sysfs.clone().map(Sysfs::at).unwrap_or_default(),
-                    &wanted,
-                )
-                .map_err(|why| {
-                    Unreachable(format!(
-                        "{why}\nTo try ibscope without a fabric, run `ibscope demo`."
-                    ))
-                })?;
-                let source = format!("from {}", umad.port());
-                manager = umad.port().manager;
-                (Box::new(umad), source)
+            (None, None) => {
+                let umad = local(options, need)?;
+                (channel.name, channel.manager) = (umad.port().to_string(), umad.port().manager);
+                (trace::wrap(options, umad, &channel)?, format!("from {}", channel.name))
             }
         };
         let progress = Progress::new();
-        let observer = progress.clone();
-        let engine = Engine::new(transport, options.limits())
+        let mut engine = Engine::new(transport, channel.limits)
             .with_m_key(m_key)
-            .with_pkey_index(options.pkey_index)
-            .with_observer(move |stats| observer.observe(stats));
-        Ok(Self { engine, progress, verbose: options.verbose, source, manager })
+            .with_pkey_index(options.pkey_index);
+        if !options.traces_to_stderr() {
+            let observer = progress.clone();
+            engine = engine.with_observer(move |stats| observer.observe(stats));
+        }
+        let (verbose, manager) = (options.verbose, channel.manager);
+        Ok(Self { engine, progress, verbose, misses, source, manager })
     }
 
     /// Runs `job`, showing `step` while it takes long.
@@ -82,13 +86,20 @@ impl Connection {
     /// Fails if the transport has.
     pub(crate) fn check(&self) -> Result<()> {
         self.engine.failure().map_or(Ok(()), |error| {
-            Err(Unreachable(format!("the local port failed: {error}")).into())
+            let what = if self.misses.is_some() { "the replay" } else { "the local port" };
+            Err(Unreachable(format!("{what} failed: {error}")).into())
         })
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        if let Some(missed @ 1..) = self.misses.as_ref().map(Misses::count) {
+            warn(format_args!(
+                "the trace lacks {}, so the result is partial; replay the command and options that made it",
+                count(missed as usize, "request")
+            ));
+        }
         if self.verbose {
             let stats = self.engine.stats();
             tell(format_args!(
@@ -102,6 +113,15 @@ impl Drop for Connection {
             ));
         }
     }
+}
+
+fn local(options: &AccessOptions, need: Need) -> Result<Umad, Unreachable> {
+    let mut wanted = Wanted::default();
+    (wanted.device, wanted.port, wanted.need) = (options.device.clone(), options.port, need);
+    ibscope_host::connect(&options.sysfs.clone().map(Sysfs::at).unwrap_or_default(), &wanted)
+        .map_err(|why| {
+            Unreachable(format!("{why}\nTo try ibscope without a fabric, run `ibscope demo`."))
+        })
 }
 
 /// The fabric that `--sim` names. A scenario's topology file is looked for beside it.

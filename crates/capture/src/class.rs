@@ -1,0 +1,60 @@
+//! Where each management class keeps its attribute, and what it is.
+
+use std::ops::RangeInclusive;
+
+use ibscope_wire::cm::CM_DATA_OFFSET;
+use ibscope_wire::mad::{Class, DATA_OFFSET, MAD_SIZE, MadHeader};
+use ibscope_wire::sa::{Notice, SA_DATA_OFFSET};
+use ibscope_wire::{Attribute, Declared, Layout, Record};
+
+pub(crate) const NOTICE: u16 = Notice::ID;
+/// The vendor classes that have an RMPP header and an OUI.
+pub(crate) const VENDOR_WITH_OUI: RangeInclusive<u8> = 0x30..=0x4f;
+const DEVICE_ADMINISTRATION: u8 = 0x10;
+const BOOT_INFORMATION: u8 = 0x12;
+const SMP_DATA: usize = 64;
+
+/// The header of `mad`. What a short one lacks reads as zero.
+pub(crate) fn header(mad: &[u8]) -> MadHeader {
+    let mut header = MadHeader::default();
+    header.as_bytes_mut().iter_mut().zip(mad).for_each(|(byte, new)| *byte = *new);
+    header
+}
+
+pub(crate) fn data_offset(class: Class) -> usize {
+    match class {
+        Class::Administration => SA_DATA_OFFSET,
+        Class::Communication => CM_DATA_OFFSET,
+        _ if VENDOR_WITH_OUI.contains(&class.code()) => 40,
+        _ => DATA_OFFSET,
+    }
+}
+
+/// Where the data ends in a message of `length` bytes.
+pub(crate) fn data_end(class: Class, length: usize) -> usize {
+    match class {
+        _ if class.is_smp() => length.min(DATA_OFFSET + SMP_DATA),
+        _ if has_rmpp(class) => length,
+        _ => length.min(MAD_SIZE),
+    }
+}
+
+pub(crate) fn has_rmpp(class: Class) -> bool {
+    matches!(class, Class::Administration | Class::DeviceManagement)
+        || matches!(class.code(), DEVICE_ADMINISTRATION | BOOT_INFORMATION)
+        || VENDOR_WITH_OUI.contains(&class.code())
+}
+
+/// The attribute's layout. The FEC counters have two, between which the port's mode decides.
+pub(crate) fn layouts(header: &MadHeader) -> Vec<&'static Layout> {
+    let id = header.attribute_id();
+    let of = |class: Class| -> Vec<_> {
+        let declared = Declared::all().filter(|known| (known.class, known.id) == (class, id));
+        declared.map(|known| known.layout).collect()
+    };
+    match header.class() {
+        class if class.is_smp() && id == NOTICE => of(Class::Administration),
+        class if class.is_smp() => of(Class::Subnet),
+        class => of(class),
+    }
+}

@@ -1,0 +1,155 @@
+//! MADs without their packets: in hexadecimal, or as raw bytes.
+
+use ibscope_fabric::file::FileError;
+use ibscope_wire::Record;
+use ibscope_wire::mad::{Class, MAD_SIZE, MadHeader, Method};
+
+use crate::class;
+use crate::event::{Event, Kind, Packet};
+
+pub(crate) fn bytes(digits: &str) -> Option<Vec<u8>> {
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
+    let pair = |pair: &[u8]| Some(digit(pair[0])? << 4 | digit(*pair.get(1)?)?);
+    digits.as_bytes().chunks(2).map(pair).collect()
+}
+
+fn starts_like_a_mad(start: &[u8]) -> bool {
+    let header = class::header(start);
+    let is_class = Class::KNOWN.contains(&header.class())
+        || matches!(header.class().code(), 0x05..=0x12 | 0x21 | 0x30..=0x4f);
+    let is_method = Method::KNOWN.contains(&header.method())
+        || matches!(header.method().code(), 0x13..=0x15 | 0x94 | 0x95);
+    header.base_version() == 1 && is_class && is_method && (1..=2).contains(&header.class_version())
+}
+
+/// Whether a file that starts with these bytes is MADs as they are in memory.
+pub fn is_raw(start: &[u8]) -> bool {
+    starts_like_a_mad(start)
+}
+
+/// Whether the first hexadecimal in `start` is the beginning of a MAD.
+pub fn is_hex(start: &str) -> bool {
+    let rows = start.lines().filter_map(Row::parse);
+    let mut first = rows.map(|row| row.bytes).find(|bytes| bytes.len() >= 4).into_iter();
+    first.any(|bytes| starts_like_a_mad(&bytes))
+}
+
+fn event(mad: &[u8]) -> Event {
+    Event(Kind::Packet(Packet { mad: mad.to_vec(), ..Packet::default() }))
+}
+
+/// The MADs in `bytes`, 256 to each. The last may be cut off.
+pub fn parse_raw(bytes: &[u8]) -> Result<Vec<Event>, FileError> {
+    match bytes.len() % MAD_SIZE {
+        rest @ 1..24 => Err(FileError::new(too_short(rest))),
+        _ => Ok(bytes.chunks(MAD_SIZE).map(event).collect()),
+    }
+}
+
+fn too_short(length: usize) -> String {
+    format!(
+        "a MAD is cut off after {length} bytes, within its header of {}",
+        MadHeader::LAYOUT.size
+    )
+}
+
+/// One line of a dump.
+struct Row {
+    offset: Option<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Row {
+    /// `None` for a line that is not hexadecimal.
+    fn parse(line: &str) -> Option<Self> {
+        let line = line.trim_start_matches(|c: char| c == '>' || c.is_whitespace());
+        let line = line.split(['|', '#']).next()?;
+        let mut words =
+            line.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty());
+        let digits =
+            |word: &'_ str| word.trim_start_matches("0x").trim_start_matches("0X").to_owned();
+        let first = words.next()?;
+        let rest: Vec<_> = words.map(digits).collect();
+        // `hexdump -C`, `od` and Wireshark put no colon after the offset, but make it longer than a byte.
+        let is_offset = first.ends_with(':')
+            || (digits(first).len() >= 4 && rest.first().is_some_and(|word| word.len() == 2));
+        if !is_offset {
+            let all = std::iter::once(&digits(first))
+                .chain(&rest)
+                .map(|word| bytes(word))
+                .collect::<Option<Vec<_>>>()?;
+            return Some(Self { offset: None, bytes: all.concat() });
+        }
+        let offset = usize::from_str_radix(&digits(first.trim_end_matches(':')), 16).ok()?;
+        // A column of characters may follow 16 bytes, and may look like more of them.
+        let mut row = Vec::new();
+        for word in rest.iter().map_while(|word| bytes(word)) {
+            if row.len() == 16 && rest.concat().len() <= 48 {
+                break;
+            }
+            row.extend(word);
+        }
+        Some(Self { offset: Some(offset), bytes: row }).filter(|row| !row.bytes.is_empty())
+    }
+}
+
+/// The MADs in `text`: plain digits in any grouping, or the output of `xxd`, `hexdump -C`,
+/// `od -Ax -tx1` or the stock tools' `-ddd`. Other lines are skipped. A MAD ends after 256 bytes,
+/// or where another starts after such a line or at offset 0.
+pub fn parse_hex(text: &str) -> Result<Vec<Event>, FileError> {
+    let mut dumps: Vec<(usize, Vec<u8>)> = Vec::new();
+    let (mut is_apart, mut is_squeezed, mut has_offsets) = (true, false, false);
+    for (line, text) in (1..).zip(text.lines()) {
+        let Some(mut row) = Row::parse(text) else {
+            is_squeezed |= text.trim() == "*";
+            is_apart = true;
+            continue;
+        };
+        if has_offsets && row.offset.is_none() && row.bytes.len() <= 4 {
+            // The offset of the end, on a line of its own.
+            let end = row.bytes.drain(..).fold(0, |end, byte| end << 8 | usize::from(byte));
+            row.offset = Some(end);
+        }
+        has_offsets = row.offset.is_some() && !row.bytes.is_empty();
+        let is_start = starts_like_a_mad(&row.bytes);
+        let is_whole = dumps.last().is_none_or(|(_, dump)| dump.len().is_multiple_of(MAD_SIZE));
+        let is_new = match row.offset {
+            Some(offset) => offset == 0,
+            None => is_start && (is_apart || is_whole || row.bytes.len() >= MadHeader::LAYOUT.size),
+        };
+        if is_new {
+            dumps.push((line, Vec::new()));
+        } else if row.offset.is_none() && is_apart && is_whole {
+            // A word such as "added", or a number, between the dumps.
+            continue;
+        }
+        let Some((_, dump)) = dumps.last_mut() else {
+            return Err(FileError::at_line(line, "the dump does not start at offset 0"));
+        };
+        if let Some(offset) = row.offset {
+            // An asterisk stands for rows that repeat the one before.
+            while is_squeezed
+                && (16..offset).contains(&dump.len())
+                && offset - dump.len() <= MAD_SIZE
+            {
+                dump.extend_from_within(dump.len() - 16..);
+            }
+            if offset != dump.len() {
+                let why =
+                    format!("the offset is {offset:#x}, but {:#x} bytes came before", dump.len());
+                return Err(FileError::at_line(line, why));
+            }
+        }
+        dump.extend(row.bytes);
+        (is_apart, is_squeezed) = (false, false);
+    }
+    let mut events = Vec::new();
+    for (line, dump) in dumps {
+        if dump.chunks(MAD_SIZE).any(|mad| mad.len() >= 4 && !starts_like_a_mad(mad)) {
+            let why = "these bytes are not MADs of 256 bytes each; are some lost, or swapped as by hexdump without -C?";
+            return Err(FileError::at_line(line, why));
+        }
+        events.extend(parse_raw(&dump).map_err(|error| FileError::at_line(line, error.message))?);
+    }
+    Ok(events)
+}

@@ -1,0 +1,48 @@
+//! Captures of management traffic: reading them, recording them and replaying them.
+//!
+//! Everything meets in the [`Event`]. A [`Tracer`], a [`Reader`] and [`parse_hex`] produce events.
+//! A [`Writer`] stores them, a [`Decoder`] explains them, and a [`Replay`] plays the fabric's part
+//! in them again. Keys are zeroed in all that a tracer or a decoder hands out.
+//!
+//! ```no_run
+//! use std::fs::File;
+//!
+//! use ibscope_capture::{Channel, Reader, Replay, Tracer, Writer};
+//! use ibscope_fabric::{Engine, Limits, Transport, survey};
+//!
+//! fn twice(port: impl Transport + 'static) -> Result<(), Box<dyn std::error::Error>> {
+//!     let mut file = Writer::new(File::create("trace.pcapng")?)?;
+//!     let tracer = Tracer::new(move |event| file.write(event));
+//!     let traced = tracer.wrap(port, Channel::new("mlx5_0 port 1", Limits::default()));
+//!     let live = Engine::new(traced, Limits::default()).run(survey::discover)?;
+//!
+//!     let events = Reader::new(File::open("trace.pcapng")?)?.collect::<Result<Vec<_>, _>>()?;
+//!     let replay = Replay::all(events)?.remove(0);
+//!     let again = Engine::new(replay, Limits::default()).run(survey::discover)?;
+//!     assert_eq!(live.links().count(), again.links().count());
+//!     Ok(())
+//! }
+//! ```
+
+mod class;
+mod comment;
+mod decoder;
+mod event;
+mod frame;
+mod hex;
+mod keys;
+mod mad;
+mod reader;
+mod replay;
+mod rmpp;
+mod tracer;
+mod writer;
+
+pub use decoder::{Decoded, Decoder, Unanswered};
+pub use event::{Channel, Event};
+pub use hex::{is_hex, is_raw, parse_hex, parse_raw};
+pub use mad::{Mad, Part};
+pub use reader::{Reader, is_capture};
+pub use replay::{Misses, Replay};
+pub use tracer::{Traced, Tracer};
+pub use writer::Writer;
