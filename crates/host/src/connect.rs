@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::io::ErrorKind;
 
 use ibscope_fabric::local::{self, LocalPort, Obstacle, Wanted};
-use ibscope_fabric::printable;
+use ibscope_fabric::{printable, some_of};
 
 use crate::{Sysfs, Umad};
 
@@ -15,28 +15,9 @@ pub struct NoPort(String);
 
 /// Opens the first active port that fits `wanted`, or else the first whose link is up.
 pub fn connect(sysfs: &Sysfs, wanted: &Wanted) -> Result<Umad, NoPort> {
-    let devices = sysfs.devices();
-    let ports = sysfs
-        .ports()
-        .map_err(|error| NoPort(format!("cannot read {}: {error}", devices.display())))?;
-    if ports.is_empty() {
-        return Err(NoPort(format!(
-            "this host has no RDMA device: there is none in {}",
-            devices.display()
-        )));
-    }
-    let candidates = local::candidates(&ports, wanted);
-    if candidates.is_empty() {
-        let device = wanted.device.as_deref().map(|device| format!(" {}", printable(device)));
-        let number = wanted.port.map(|number| format!(" port {number}"));
-        let known: Vec<_> = ports.iter().map(LocalPort::to_string).collect();
-        let (device, number, known) =
-            (device.unwrap_or_default(), number.unwrap_or_default(), known.join(", "));
-        return Err(NoPort(format!("this host has no{device}{number}; it has {known}")));
-    }
-
-    let mut message = String::from("no local port can reach an InfiniBand fabric:");
-    for (port, access) in candidates {
+    let ports = ports_with(sysfs, wanted)?;
+    let mut reasons = Vec::new();
+    for (port, access) in local::candidates(&ports, wanted) {
         let opened = access.and_then(|access| {
             Umad::open(sysfs, access.smi, access.gsi).map_err(|error| {
                 let advice = match error.kind() {
@@ -51,8 +32,64 @@ pub fn connect(sysfs: &Sysfs, wanted: &Wanted) -> Result<Umad, NoPort> {
         });
         match opened {
             Ok(umad) => return Ok(umad),
-            Err(obstacle) => _ = write!(message, "\n  {port}: {obstacle}"),
+            Err(obstacle) => reasons.push((port, obstacle)),
         }
     }
-    Err(NoPort(message))
+    Err(refusal(&ports, wanted, &reasons))
+}
+
+/// Every port that fits `wanted`, for a job that uses them all. There is at least one.
+pub fn usable_ports(sysfs: &Sysfs, wanted: &Wanted) -> Result<Vec<LocalPort>, NoPort> {
+    let ports = ports_with(sysfs, wanted)?;
+    let (mut usable, mut reasons) = (Vec::new(), Vec::new());
+    for (port, access) in local::candidates(&ports, wanted) {
+        match access {
+            Ok(access) if usable.contains(access.gsi) => {}
+            Ok(access) => usable.push(access.gsi.clone()),
+            Err(obstacle) => reasons.push((port, obstacle)),
+        }
+    }
+    if usable.is_empty() { Err(refusal(&ports, wanted, &reasons)) } else { Ok(usable) }
+}
+
+/// All of the host's ports, provided that `wanted` names one of them.
+pub fn ports_with(sysfs: &Sysfs, wanted: &Wanted) -> Result<Vec<LocalPort>, NoPort> {
+    let devices = sysfs.devices();
+    let ports = sysfs
+        .ports()
+        .map_err(|error| NoPort(format!("cannot read {}: {error}", devices.display())))?;
+    if ports.is_empty() {
+        return Err(NoPort(format!(
+            "this host has no RDMA device: there is none in {}",
+            devices.display()
+        )));
+    }
+    if !ports.iter().any(|port| wanted.names(port)) {
+        let device = wanted.device.as_deref().map(|device| format!(" {}", printable(device)));
+        let number = wanted.port.map(|number| format!(" port {number}"));
+        let known: Vec<_> = ports.iter().map(LocalPort::to_string).collect();
+        let (device, number, known) =
+            (device.unwrap_or_default(), number.unwrap_or_default(), known.join(", "));
+        return Err(NoPort(format!("this host has no{device}{number}; it has {known}")));
+    }
+    Ok(ports)
+}
+
+fn refusal(ports: &[LocalPort], wanted: &Wanted, reasons: &[(&LocalPort, Obstacle)]) -> NoPort {
+    let mut message = String::from("no local port can reach an InfiniBand fabric:");
+    reasons.iter().for_each(|(port, obstacle)| _ = write!(message, "\n  {port}: {obstacle}"));
+    let capability = wanted.need.capability();
+    let mut able: Vec<_> = ports.iter().filter(|port| port.has(capability) == Some(true)).collect();
+    if able.is_empty() {
+        _ = write!(message, "\nNo port of this host is known to have {capability}.");
+    }
+    able.retain(|port| !wanted.names(port));
+    able.sort_by_key(|port| !port.is_active());
+    if let Some(best) = able.first() {
+        let names: Vec<_> = able.iter().map(ToString::to_string).collect();
+        let verb = if names.len() == 1 { "has" } else { "have" };
+        let (names, device) = (some_of(&names, 4), printable(&best.device));
+        _ = write!(message, "\n{names} {verb} {capability}: try -C {device} -P {}.", best.number);
+    }
+    NoPort(message)
 }

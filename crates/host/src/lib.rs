@@ -17,6 +17,6 @@ mod connect;
 mod sysfs;
 mod umad;
 
-pub use connect::{NoPort, connect};
+pub use connect::{NoPort, connect, ports_with, usable_ports};
 pub use sysfs::Sysfs;
 pub use umad::Umad;

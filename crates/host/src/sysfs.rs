@@ -1,20 +1,17 @@
 //! Reading the local ports from sysfs.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+mod counters;
+pub(crate) mod files;
+mod tables;
 
-use ibscope_fabric::local::LocalPort;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use files::{code, hex, names_in, parsed, read};
+use ibscope_fabric::local::{self, Adapter, LocalPort, LocalRate};
 use ibscope_wire::smp::{NodeKind, PhysicalState, PortCapabilities, PortState};
 use ibscope_wire::{Gid, Lid};
-use nix::fcntl::{OFlag, open};
-use nix::sys::stat::Mode;
-
-/// A sysfs attribute is at most one page.
-const MAX_ATTRIBUTE: u64 = 4096;
-/// Full membership of the default partition, which every agent answers.
-const DEFAULT_PKEY: u32 = 0xffff;
 
 /// A sysfs tree; by default `/sys`.
 #[derive(Clone, Debug)]
@@ -36,46 +33,67 @@ impl Sysfs {
 
     /// Every port of every RDMA device, in natural order: `mlx5_2` before `mlx5_10`.
     pub fn ports(&self) -> io::Result<Vec<LocalPort>> {
+        self.ports_where(|_, _| true)
+    }
+
+    /// The ports that `is_wanted` accepts by device and number. No file of any other is read.
+    pub fn ports_where(&self, is_wanted: impl Fn(&str, u8) -> bool) -> io::Result<Vec<LocalPort>> {
         let mut umads = self.umads();
+        let umad_is_loaded = !umads.is_empty() || self.class("infiniband_mad/abi_version").exists();
         let mut ports = Vec::new();
         for device in names_in(&self.devices())? {
             let directory = self.devices().join(&device);
-            let kind = code(&directory.join("node_type")).map(NodeKind::from_code);
             let numbers = names_in(&directory.join("ports")).unwrap_or_default();
-            for number in numbers.iter().filter_map(|name| name.parse().ok()) {
-                let mut port = LocalPort::new(&device, number);
-                let directory = self.directory_of(&port);
-                let text = |name| read(&directory.join(name)).ok();
-                port.kind = kind;
-                // Kernels from before RoCE have no such file, and neither has ibsim.
-                port.link_layer = text("link_layer").unwrap_or_else(|| "InfiniBand".into());
-                port.state = code(&directory.join("state")).map(PortState::from_code);
-                port.physical_state =
-                    code(&directory.join("phys_state")).map(PhysicalState::from_code);
-                port.guid = text("gids/0").and_then(|gid| gid.parse().ok()).map(Gid::guid);
-                port.capability_mask =
-                    PortCapabilities(hex(&directory.join("cap_mask")).unwrap_or(0));
-                let sm_lid = text("sm_lid")
-                    .and_then(|lid| lid.parse().ok())
-                    .filter(|lid: &Lid| lid.is_unicast());
-                port.manager = sm_lid.map(|lid| (lid, code(&directory.join("sm_sl")).unwrap_or(0)));
-                port.umad = umads.remove(&(device.clone(), number));
+            let numbers = numbers.iter().filter_map(|name| name.parse().ok());
+            let mut identity = None;
+            for number in numbers.filter(|&number| is_wanted(&device, number)) {
+                let mut port =
+                    identity.get_or_insert_with(|| identify(&device, &directory)).clone();
+                (port.number, port.umad) = (number, umads.remove(&(device.clone(), number)));
+                port.signs.umad_is_loaded = umad_is_loaded;
+                self.describe(&mut port);
                 ports.push(port);
             }
         }
+        local::mark_smi_devices(&mut ports);
         Ok(ports)
     }
 
-    /// The entry of `port`'s P_Key table that has full membership of the default partition.
-    pub(crate) fn default_pkey_index(&self, port: &LocalPort) -> Option<u16> {
-        let table = self.directory_of(port).join("pkeys");
-        let mut entries =
-            (0..=u16::MAX).map_while(|index| Some((index, hex(&table.join(index.to_string()))?)));
-        entries.find(|&(_, pkey)| pkey == DEFAULT_PKEY).map(|(index, _)| index)
+    /// Reads again what changes while a port is in use: its state, rate and addresses.
+    pub fn refresh(&self, port: &mut LocalPort) {
+        let directory = self.directory_of(port);
+        let file = |name| directory.join(name);
+        port.state = code(&file("state")).map(PortState::from_code);
+        port.physical_state = code(&file("phys_state")).map(PhysicalState::from_code);
+        port.rate = read(&file("rate")).ok().and_then(|rate| LocalRate::parse(&rate));
+        (port.lid, port.lmc) = (parsed(&file("lid")), parsed(&file("lid_mask_count")));
+        let sm_lid = parsed(&file("sm_lid")).filter(|lid: &Lid| lid.is_unicast());
+        port.manager = sm_lid.map(|lid| (lid, code(&file("sm_sl")).unwrap_or(0)));
+    }
+
+    fn describe(&self, port: &mut LocalPort) {
+        self.refresh(port);
+        let directory = self.directory_of(port);
+        let file = |name| directory.join(name);
+        // Kernels from before RoCE have no such file, and neither has ibsim.
+        port.link_layer = read(&file("link_layer")).unwrap_or_else(|_| "InfiniBand".into());
+        port.guid = parsed(&file("gids/0")).map(Gid::guid);
+        let mask = hex(&file("cap_mask"));
+        port.capability_mask = PortCapabilities(mask.unwrap_or(0));
+        let signs = &mut port.signs;
+        signs.has_capability_mask = mask.is_some();
+        signs.has_cm_counters = file("cm_tx_msgs").exists();
+        signs.has_no_gid_table = port.guid.is_none()
+            && fs::read_dir(file("gids")).is_ok_and(|mut table| table.next().is_none());
+        signs.has_smi = code(&file("has_smi")).map(|answer| answer != 0);
+    }
+
+    pub(crate) fn class(&self, name: &str) -> PathBuf {
+        self.root.join("class").join(name)
     }
 
     pub(crate) fn devices(&self) -> PathBuf {
-        self.root.join("class/infiniband")
+        self.class("infiniband")
     }
 
     fn directory_of(&self, port: &LocalPort) -> PathBuf {
@@ -84,7 +102,7 @@ impl Sysfs {
 
     /// A umad device's number says nothing of its port, so each is asked.
     fn umads(&self) -> HashMap<(String, u8), String> {
-        let class = self.root.join("class/infiniband_mad");
+        let class = self.class("infiniband_mad");
         let names = names_in(&class)
             .unwrap_or_default()
             .into_iter()
@@ -97,37 +115,23 @@ impl Sysfs {
     }
 }
 
-/// The entries of `directory` in natural order; none if it does not exist.
-fn names_in(directory: &Path) -> io::Result<Vec<String>> {
-    let entries = match fs::read_dir(directory) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries?,
-    };
-    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-    let mut names = names.collect::<io::Result<Vec<_>>>()?;
-    names.sort_by_cached_key(|name| {
-        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        (stem.to_owned(), name.len(), name.clone())
-    });
-    Ok(names)
-}
+/// What all ports of the device in `directory` share.
+fn identify(device: &str, directory: &Path) -> LocalPort {
+    let file = |name| directory.join(name);
+    let text = |name| read(&file(name)).ok().filter(|text| !text.is_empty());
+    let mut adapter = Adapter::default();
+    (adapter.node_guid, adapter.system_guid) =
+        (parsed(&file("node_guid")), parsed(&file("sys_image_guid")));
+    (adapter.description, adapter.firmware) = (text("node_desc"), text("fw_ver"));
+    (adapter.model, adapter.board, adapter.revision) =
+        (text("hca_type"), text("board_id"), text("hw_rev"));
+    let driver = fs::read_link(file("device/driver")).ok();
+    adapter.driver = driver.and_then(|link| Some(link.file_name()?.to_string_lossy().into_owned()));
 
-fn read(path: &Path) -> io::Result<String> {
-    let file = File::from(open(
-        path,
-        OFlag::O_RDONLY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK,
-        Mode::empty(),
-    )?);
-    Ok(io::read_to_string(file.take(MAX_ATTRIBUTE))?.trim().to_owned())
-}
-
-/// The number in a file such as `4: ACTIVE`.
-fn code(path: &Path) -> Option<u8> {
-    read(path).ok()?.split(':').next()?.parse().ok()
-}
-
-fn hex(path: &Path) -> Option<u32> {
-    u32::from_str_radix(read(path).ok()?.trim_start_matches("0x"), 16).ok()
+    let mut port = LocalPort::new(device, 0);
+    (port.kind, port.adapter) = (code(&file("node_type")).map(NodeKind::from_code), adapter);
+    port.signs.is_virtual = file("device/physfn").exists();
+    port
 }
 
 #[cfg(test)]

@@ -57,7 +57,7 @@ pub struct Change {
 }
 
 impl Change {
-    fn between(earlier: (Reading, Duration), later: (Reading, Duration)) -> Self {
+    pub(crate) fn between(earlier: (Reading, Duration), later: (Reading, Duration)) -> Self {
         let (amount, kind) = match later.0.value.checked_sub(earlier.0.value) {
             None => (later.0.value, ChangeKind::Reset),
             Some(amount) if later.0.saturated => (amount, ChangeKind::Saturated),

@@ -1,0 +1,143 @@
+//! A local port, and the adapter that it is on.
+
+use std::fmt;
+
+use ibscope_wire::smp::{NodeKind, PhysicalState, PortCapabilities, PortState};
+use ibscope_wire::{Gid, Guid, Lid};
+use serde::Serialize;
+
+use super::{LocalRate, Signs};
+use crate::{PortName, printable};
+
+/// One port of a local RDMA device. `None` means that sysfs did not say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LocalPort {
+    /// The device's name, such as `mlx5_0`.
+    pub device: String,
+    /// The port's number on the device.
+    pub number: u8,
+    /// What the device is.
+    pub kind: Option<NodeKind>,
+    /// What the device says of itself.
+    pub adapter: Adapter,
+    /// `InfiniBand`, `Ethernet` or `Unknown`.
+    pub link_layer: String,
+    /// The logical state.
+    pub state: Option<PortState>,
+    /// The physical state.
+    pub physical_state: Option<PhysicalState>,
+    /// The rate. That of a link that is down means nothing.
+    pub rate: Option<LocalRate>,
+    /// The port GUID.
+    pub guid: Option<Guid>,
+    /// The first of its LIDs as the kernel has it: 0 or 0xffff before it has been given one.
+    pub lid: Option<Lid>,
+    /// It has two to the power of this many LIDs.
+    pub lmc: Option<u8>,
+    /// The LID and service level of the subnet manager.
+    pub manager: Option<(Lid, u8)>,
+    /// PortInfo's CapabilityMask.
+    pub capability_mask: PortCapabilities,
+    /// The name of its device file under `/dev/infiniband`.
+    pub umad: Option<String>,
+    /// What else its capabilities are inferred from.
+    pub signs: Signs,
+}
+
+/// A device's identity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Adapter {
+    /// The node GUID.
+    pub node_guid: Option<Guid>,
+    /// The system image GUID.
+    pub system_guid: Option<Guid>,
+    /// The node description.
+    pub description: Option<String>,
+    /// The chip, as in `MT4123`.
+    pub model: Option<String>,
+    /// The board, as in `MT_0000000223`.
+    pub board: Option<String>,
+    /// The chip's revision.
+    pub revision: Option<String>,
+    /// The firmware's version.
+    pub firmware: Option<String>,
+    /// The kernel driver that is bound to it.
+    pub driver: Option<String>,
+}
+
+/// An entry in use of a port's GID table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct GidEntry {
+    /// Its place in the table.
+    pub index: u16,
+    /// The GID.
+    pub gid: Gid,
+    /// On a RoCE port, how packets from it are framed.
+    pub roce_version: Option<RoceVersion>,
+    /// The network device whose address it is.
+    pub net_device: Option<String>,
+}
+
+impl GidEntry {
+    /// Entry `index`, of which nothing more is known.
+    pub fn new(index: u16, gid: Gid) -> Self {
+        Self { index, gid, roce_version: None, net_device: None }
+    }
+}
+
+/// How RoCE is framed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "u8")]
+#[non_exhaustive]
+pub enum RoceVersion {
+    /// Directly in Ethernet.
+    V1 = 1,
+    /// In UDP.
+    V2 = 2,
+}
+
+impl From<RoceVersion> for u8 {
+    fn from(version: RoceVersion) -> Self {
+        version as Self
+    }
+}
+
+impl LocalPort {
+    /// Port `number` of `device`, of which nothing more is known.
+    pub fn new(device: &str, number: u8) -> Self {
+        Self { device: device.to_owned(), number, ..Self::default() }
+    }
+
+    /// Whether it carries traffic.
+    pub fn is_active(&self) -> bool {
+        self.state == Some(PortState::Active)
+    }
+
+    /// Whether its link is up. It may still wait for a subnet manager.
+    pub fn is_up(&self) -> bool {
+        self.physical_state == Some(PhysicalState::LinkUp)
+            || self.is_active()
+            || self.kind == Some(NodeKind::Switch)
+    }
+
+    /// How findings call it: by its device's name. An unknown node GUID is zero.
+    pub fn name(&self) -> PortName {
+        PortName {
+            node_guid: self.adapter.node_guid.unwrap_or_default(),
+            node: self.adapter.description.clone(),
+            port: self.number,
+            name: printable(&self.device).into_owned(),
+            lid: self.lid.filter(|lid| lid.is_unicast()),
+            label: None,
+        }
+    }
+}
+
+impl fmt::Display for LocalPort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} port {}", printable(&self.device), self.number)
+    }
+}

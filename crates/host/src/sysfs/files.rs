@@ -1,0 +1,51 @@
+//! Reading sysfs's files and directories.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+use std::str::FromStr;
+
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::Mode;
+
+/// A sysfs attribute is at most one page.
+const MAX_ATTRIBUTE: u64 = 4096;
+
+/// The entries of `directory` in natural order; none if it does not exist.
+pub(crate) fn names_in(directory: &Path) -> io::Result<Vec<String>> {
+    let entries = match fs::read_dir(directory) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort_by_cached_key(|name| {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        (stem.to_owned(), name.len(), name.clone())
+    });
+    Ok(names)
+}
+
+pub(crate) fn read(path: &Path) -> io::Result<String> {
+    let file = File::from(open(
+        path,
+        OFlag::O_RDONLY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK,
+        Mode::empty(),
+    )?);
+    let mut bytes = Vec::new();
+    file.take(MAX_ATTRIBUTE).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+/// The number in a file such as `4: ACTIVE`.
+pub(crate) fn code(path: &Path) -> Option<u8> {
+    read(path).ok()?.split(':').next()?.parse().ok()
+}
+
+pub(crate) fn hex(path: &Path) -> Option<u32> {
+    u32::from_str_radix(read(path).ok()?.trim_start_matches("0x"), 16).ok()
+}
+
+pub(crate) fn parsed<T: FromStr>(path: &Path) -> Option<T> {
+    read(path).ok()?.parse().ok()
+}
