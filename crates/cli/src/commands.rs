@@ -7,9 +7,12 @@ mod discover;
 mod fec;
 mod links;
 mod query;
+mod report;
 mod sa;
+mod serve;
 mod sim;
 mod snapshot;
+mod top;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -45,6 +48,9 @@ enum Command {
     Query(query::Query),
     Sa(sa::Sa),
     Snapshot(snapshot::Snapshot),
+    Report(report::Report),
+    Serve(serve::Serve),
+    Top(top::Top),
     #[command(subcommand)]
     Sim(sim::Sim),
 }
@@ -61,6 +67,9 @@ impl Cli {
             Command::Query(command) => command.run(),
             Command::Sa(command) => command.run(),
             Command::Snapshot(command) => command.run(),
+            Command::Report(command) => command.run(),
+            Command::Serve(command) => command.run(),
+            Command::Top(command) => command.run(),
 
             Command::Sim(command) => command.run(),
         }

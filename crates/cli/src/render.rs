@@ -7,6 +7,8 @@ pub(crate) mod fec;
 pub(crate) mod findings;
 pub(crate) mod links;
 pub(crate) mod mads;
+pub(crate) mod map;
+pub(crate) mod metrics;
 pub(crate) mod style;
 pub(crate) mod topology;
 
@@ -151,7 +153,7 @@ fn cell(text: &str) -> String {
 }
 
 /// The value, or `otherwise` if it is unknown.
-fn or(value: Option<impl Display>, otherwise: &str) -> String {
+pub(crate) fn or(value: Option<impl Display>, otherwise: &str) -> String {
     value.map_or_else(|| otherwise.to_owned(), |value| value.to_string())
 }
 

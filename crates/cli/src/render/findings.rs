@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::Result;
-use ibscope_fabric::{Baseline, Summary, some_of};
+use ibscope_fabric::{Baseline, Snapshot, Summary, printable_json, some_of};
 use ibscope_health::{Code, Finding, Report, Severity, Silenced};
 use ibscope_wire::Counter;
 use serde::Serialize;
@@ -199,6 +199,30 @@ pub(crate) fn json(session: &Session, report: &Report) -> Result<()> {
         findings: &report.findings,
         silenced: &report.silenced,
     })
+}
+
+/// The same for `serve`, which says when it read in place of how much.
+pub(crate) fn of_sweep(
+    out: &mut dyn Write,
+    snapshot: &Snapshot,
+    report: &Report,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        schema: u32,
+        taken: Option<String>,
+        summary: Summary,
+        findings: &'a [Finding],
+        silenced: &'a [Silenced],
+    }
+    let document = Document {
+        schema: 1,
+        taken: snapshot.taken.map(|at| humantime::format_rfc3339_millis(at).to_string()),
+        summary: snapshot.summary_of(&snapshot.scope),
+        findings: &report.findings,
+        silenced: &report.silenced,
+    };
+    writeln!(out, "{}", printable_json(&serde_json::to_string(&document)?))
 }
 
 pub(crate) fn csv(report: &Report) -> Result<()> {

@@ -1,6 +1,9 @@
 //! An engine on the local port or simulated fabric that the options name.
 
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use ibscope_capture::{Channel, Misses};
@@ -26,13 +29,24 @@ pub(crate) struct Connection {
     misses: Option<Misses>,
     /// Which fabric this is, as in "from mlx5_0 port 1".
     pub(crate) source: String,
+    /// The local device and port, if the fabric is real.
+    pub(crate) port: Option<(String, u8)>,
     /// The subnet manager's LID and service level, as the kernel knows them.
     pub(crate) manager: Option<(Lid, u8)>,
 }
 
 impl Connection {
     pub(crate) fn open(options: &AccessOptions, need: Need) -> Result<Self> {
-        let (m_key, mut misses) = (options.m_key()?, None);
+        Self::open_until(options, need, None)
+    }
+
+    /// With `stop`, it is for a long-running command: it shows no progress, and fails once that is set.
+    pub(crate) fn open_until(
+        options: &AccessOptions,
+        need: Need,
+        stop: Option<Arc<AtomicBool>>,
+    ) -> Result<Self> {
+        let (m_key, mut misses, mut port) = (options.m_key()?, None, None);
         let mut channel = Channel::new("simulator", options.limits(Limits::default()));
         let (transport, source) = match (&options.replay, &options.sim) {
             (Some(path), _) => {
@@ -48,6 +62,7 @@ impl Connection {
             ),
             (None, None) => {
                 let umad = local(options, need)?;
+                port = Some((umad.port().device.clone(), umad.port().number));
                 (channel.name, channel.manager) = (umad.port().to_string(), umad.port().manager);
                 (trace::wrap(options, umad, &channel)?, format!("from {}", channel.name))
             }
@@ -56,12 +71,17 @@ impl Connection {
         let mut engine = Engine::new(transport, channel.limits)
             .with_m_key(m_key)
             .with_pkey_index(options.pkey_index);
-        if !options.traces_to_stderr() {
+        if let Some(stop) = stop {
+            engine = engine.with_observer(move |_| match stop.load(Ordering::Relaxed) {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            });
+        } else if !options.traces_to_stderr() {
             let observer = progress.clone();
             engine = engine.with_observer(move |stats| observer.observe(stats));
         }
         let (verbose, manager) = (options.verbose, channel.manager);
-        Ok(Self { engine, progress, verbose, misses, source, manager })
+        Ok(Self { engine, progress, verbose, misses, source, port, manager })
     }
 
     /// Runs `job`, showing `step` while it takes long.

@@ -24,7 +24,6 @@ static REPLAYS: Mutex<Option<Vec<Replay>>> = Mutex::new(None);
 
 /// Makes SIGUSR1 switch tracing on and off. A long-running command calls this before it connects.
 /// With no `--trace`, the signal starts a listing on standard error.
-#[expect(dead_code, reason = "no command runs for long yet")]
 pub(crate) fn toggle_on_sigusr1(options: &AccessOptions) -> Result<()> {
     let tracer = tracer(options, true)?;
     let mut signals = Signals::new([SIGUSR1]).context("cannot handle SIGUSR1")?;

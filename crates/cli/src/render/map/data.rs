@@ -1,0 +1,203 @@
+//! What the page's script is given. model.js describes it from that side.
+
+use std::time::SystemTime;
+
+use ibscope_fabric::{Baseline, Node, NodeId, PortId, Snapshot, Summary, Tiers, printable};
+use ibscope_health::{Finding, Silenced};
+use ibscope_wire::smp::{FecMode, NodeKind};
+use ibscope_wire::{Counter, CounterKind, Guid, Lid, Rate, Unit};
+use serde::Serialize;
+
+use super::Map;
+use crate::render::List;
+use crate::watch::with_lost_links;
+
+#[derive(Serialize)]
+struct Data<'a, N> {
+    source: &'a str,
+    taken: Option<String>,
+    refresh: Option<f64>,
+    summary: Summary,
+    counters: Vec<CounterData>,
+    findings: &'a [Finding],
+    silenced: &'a [Silenced],
+    nodes: N,
+}
+
+#[derive(Serialize)]
+struct CounterData {
+    name: &'static str,
+    meaning: &'static str,
+    words: bool,
+    error: bool,
+}
+
+#[derive(Serialize)]
+struct NodeData {
+    guid: Guid,
+    name: String,
+    host: Option<String>,
+    kind: NodeKind,
+    tier: usize,
+    /// It is the aggregation node inside a switch.
+    internal: bool,
+    ports: Vec<PortData>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Default, Serialize)]
+struct PortData {
+    number: u8,
+    label: Option<String>,
+    lid: Option<Lid>,
+    peer: Option<(usize, u8)>,
+    rate: Option<Rate>,
+    state: Option<String>,
+    lost: Option<bool>,
+    /// Why the other end is unknown.
+    silent: Option<String>,
+    unread: Option<String>,
+    /// By counter. This and the next are left out if there are none.
+    values: Option<Vec<Option<u64>>>,
+    changes: Option<Vec<Option<u64>>>,
+    saturated: Option<Vec<usize>>,
+    seconds: Option<f32>,
+    sent: Option<f32>,
+    received: Option<f32>,
+    wait: Option<(f32, bool)>,
+    fec: Option<Fec>,
+}
+
+/// A ratio, and whether it was seen rather than only bounded.
+type Ratio = (f32, bool);
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct Fec {
+    mode: FecMode,
+    ber: Option<Ratio>,
+    /// Why there is no rate.
+    why: Option<String>,
+    lanes: Vec<Ratio>,
+    /// Uncorrectable blocks: ever, and in the interval.
+    lost: Option<u64>,
+    newly_lost: Option<u64>,
+}
+
+pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
+    let snapshot = map.snapshot;
+    let drawn = with_lost_links(snapshot, map.past.unwrap_or(snapshot), |_| false);
+    let (tiers, baseline) = (Tiers::of(&drawn), Baseline::new(snapshot, map.past));
+    let fabric = Fabric { snapshot, drawn, tiers, baseline };
+    let counter = |&counter: &Counter| CounterData {
+        name: counter.name(),
+        meaning: counter.meaning(),
+        words: counter.unit() == Unit::Words,
+        error: !matches!(counter.kind(), CounterKind::Traffic | CounterKind::Wait),
+    };
+    Data {
+        source: map.source,
+        taken: snapshot
+            .taken
+            .map(|at: SystemTime| humantime::format_rfc3339_seconds(at).to_string()),
+        refresh: map.refresh.map(|interval| interval.as_secs_f64()),
+        summary: snapshot.summary(),
+        counters: Counter::ALL.iter().map(counter).collect(),
+        findings: &map.report.findings,
+        silenced: &map.report.silenced,
+        nodes: fabric,
+    }
+}
+
+struct Fabric<'a> {
+    snapshot: &'a Snapshot,
+    /// The same nodes in the same places, and then those that are gone.
+    drawn: Snapshot,
+    tiers: Tiers,
+    baseline: Baseline<'a>,
+}
+
+impl Serialize for Fabric<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        List(|| self.drawn.nodes().map(|(id, node)| self.node(id, node))).serialize(serializer)
+    }
+}
+
+impl Fabric<'_> {
+    fn node(&self, id: NodeId, node: &Node) -> NodeData {
+        let ports = (1..=node.port_count).map(|number| id.port(number)).filter(|&port| {
+            self.drawn[port].is_cabled()
+                || self.snapshot.port(port).is_some_and(|port| port.is_cabled())
+        });
+        NodeData {
+            guid: node.guid,
+            name: node.name(),
+            host: node.host().map(|host| printable(host).into()),
+            kind: node.kind,
+            tier: self.tiers.tier(id),
+            internal: node.is_aggregation_node(),
+            ports: ports.map(|port| self.port(port)).collect(),
+        }
+    }
+
+    fn port(&self, id: PortId) -> PortData {
+        let (drawn, baseline) = (&self.drawn[id], &self.baseline);
+        let outline = PortData {
+            number: id.number,
+            label: self.drawn.name_of(id).label.map(|label| printable(&label).into()),
+            lid: self.drawn.lid(id),
+            peer: drawn.peer().map(|peer| (peer.node.index(), peer.number)),
+            rate: self.drawn.link(id).and_then(|link| link.rate()),
+            lost: Some(true),
+            ..PortData::default()
+        };
+        let Some(port) = self.snapshot.port(id) else { return outline };
+        let counters = || Counter::ALL.iter().copied();
+        let readings =
+            port.counters.as_ref().map(|sample| counters().map(|counter| sample.get(counter)));
+        let saturated = (readings.clone().into_iter().flatten().enumerate())
+            .filter_map(|(index, reading)| reading?.saturated.then_some(index));
+        let change = |counter| baseline.recent_change(id, counter);
+        let seconds = change(Counter::SymbolError).map(|change| change.elapsed.as_secs_f32());
+        PortData {
+            rate: port.rate().filter(|_| outline.rate.is_none()).or(outline.rate),
+            state: port
+                .info
+                .as_ref()
+                .map(|info| format!("{}, {}", info.state(), info.physical_state())),
+            lost: (!port.is_cabled()).then_some(true),
+            silent: port.peer_unread.map(|why| why.to_string()),
+            unread: port.counters_unread.map(|why| why.to_string()),
+            values: readings.map(|all| all.map(|reading| Some(reading?.value)).collect()),
+            changes: seconds
+                .map(|_| counters().map(|counter| Some(change(counter)?.amount)).collect()),
+            saturated: Some(saturated.collect::<Vec<_>>()).filter(|list| !list.is_empty()),
+            seconds,
+            sent: baseline.utilisation(id, Counter::XmitData).map(rounded),
+            received: baseline.utilisation(id, Counter::RcvData).map(rounded),
+            wait: baseline.wait_share(id).map(|(share, is_exact)| (rounded(share), is_exact)),
+            fec: port.fec_mode().map(|mode| self.fec(id, mode)),
+            ..outline
+        }
+    }
+
+    fn fec(&self, id: PortId, mode: FecMode) -> Fec {
+        let ratio =
+            |estimate: ibscope_fabric::Estimate| (rounded(estimate.at_most()), estimate.events > 0);
+        let quality = self.baseline.quality(id);
+        let ber = quality.as_ref().map_err(|why| *why).and_then(|quality| quality.raw_ber);
+        Fec {
+            mode,
+            ber: ber.ok().map(ratio),
+            why: ber.err().map(|why| why.to_string()),
+            lanes: quality.iter().flat_map(|quality| &quality.lanes).copied().map(ratio).collect(),
+            lost: self.snapshot[id].fec.as_ref().and_then(|sample| sample.uncorrectable_blocks()),
+            newly_lost: quality.ok().and_then(|quality| Some(quality.uncorrectable?.ok()?.events)),
+        }
+    }
+}
+
+/// To three digits, which keeps the page small.
+fn rounded(value: f64) -> f32 {
+    format!("{value:.2e}").parse().unwrap_or_default()
+}

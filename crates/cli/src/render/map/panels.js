@@ -1,0 +1,247 @@
+// Everything around the map. Strings become text nodes here, and never markup.
+/* exported summaryOf, tallyOf, findingsOf, detailsOf, resultsOf, legendOf, tipOf */
+
+/** @typedef {Node | string | false | undefined} Child */
+
+const FINDINGS_AT_ONCE = 200;
+const MOST_RESULTS = 30;
+const MOST_LISTED = 100;
+
+/** @param {string} tag @param {string} className @param {Child[]} children */
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter((child) => child !== false && child !== undefined));
+  return made;
+}
+
+/** A button that goes to `thing`. @param {Thing} thing @param {string} className @param {Child[]} children */
+function goTo(thing, className, ...children) {
+  const button = element("button", className, ...children);
+  button.dataset.key = thing.key;
+  return button;
+}
+
+/** @param {Data} data */
+function summaryOf({ summary, source, taken }) {
+  const routers = summary.routers ? [counted(summary.routers, "router")] : [];
+  const parts = [counted(summary.switches, "switch"), counted(summary.adapters, "adapter"), ...routers, counted(summary.links, "link")];
+  const time = taken ? `, read ${taken.replace("T", " ").replace("Z", " UTC")}` : "";
+  return [element("b", "", parts.join(" · ")), ` ${source}${time}`];
+}
+
+/** @param {Fabric} fabric */
+function tallyOf({ findings }) {
+  return ["error", "warning", "notice"].flatMap((severity) => {
+    const count = findings.filter((finding) => finding.severity === severity).length;
+    return count ? element("span", severity, counted(count, severity)) : [];
+  });
+}
+
+/** @param {Finding} finding */
+function card(finding) {
+  const isSilenced = finding.until !== undefined;
+  const reason = finding.reason ? `: ${finding.reason}` : "";
+  return goTo(finding, `finding ${isSilenced ? "notice" : finding.severity}`,
+    element("span", "badge", isSilenced ? "–" : finding.number < 1000 ? String(finding.number) : ""),
+    element("span", "kind", `${finding.severity} · ${finding.code}`),
+    element("span", "place", placeOf(finding)),
+    element("span", "muted", isSilenced ? `silenced until ${finding.until}${reason}` : finding.message));
+}
+
+/** @param {Finding[]} findings @returns {HTMLElement[]} */
+function cards(findings) {
+  const rest = findings.slice(FINDINGS_AT_ONCE);
+  const more = element("button", "link", `Show more (${rest.length.toLocaleString("en")} left)`);
+  more.onclick = () => more.replaceWith(...cards(rest));
+  return [...findings.slice(0, FINDINGS_AT_ONCE).map(card), ...(rest.length ? [more] : [])];
+}
+
+/** @param {Fabric} fabric */
+function findingsOf({ findings, silenced, nodes }) {
+  const hasCounters = nodes.some((node) => node.ports.some((port) => port.values));
+  return [
+    ...(findings.length ? cards(findings) : [element("p", "clear", "✓ Nothing wrong was found.")]),
+    ...(hasCounters ? [] : [element("p", "clear muted", "There are no counters, so errors were not checked.")]),
+    ...(silenced.length ? [element("h3", "", "Silenced"), ...cards(silenced)] : []),
+  ];
+}
+
+/** @param {Thing} thing @param {Fabric} fabric */
+function detailsOf(thing, fabric) {
+  const close = element("button", "close", "×");
+  close.dataset.key = "";
+  close.ariaLabel = "Close";
+  const links = thing.type === "link" ? [thing] : thing.links;
+  const findings = thing.type === "finding" ? [thing]
+    : [...thing.findings, ...(thing.type === "node" && links.length === 1 ? links[0].findings : [])];
+  const body = element("div", "body", ...findings.slice(0, MOST_LISTED).map(advice));
+  if (thing.type === "node") body.append(identity(thing));
+  if (links.length === 1) body.append(bothEnds(links[0], fabric.data.counters));
+  else if (links.length) body.append(linkList(links, thing.type === "node" ? thing : undefined));
+  if (thing.type === "finding") {
+    body.append(...thing.nodes.slice(0, MOST_LISTED).map((node) => element("p", "", goTo(node, "link", node.name))));
+  }
+  return [element("div", "heading", element("h2", "", titleOf(thing)), close), body];
+}
+
+/** @param {Thing} thing */
+function titleOf(thing) {
+  if (thing.type === "finding") return placeOf(thing) || "The whole subnet";
+  return thing.type === "link" ? linkName(thing) : thing.name;
+}
+
+/** @param {Finding} finding */
+function advice({ severity, code, message, evidence, action }) {
+  return element("div", `advice ${severity}`,
+    element("p", "kind", `${severity} · ${code}`),
+    element("p", "place", message),
+    ...evidence.slice(0, MOST_LISTED).map((line) => element("p", "evidence", line)),
+    element("p", "", `→ ${action}`));
+}
+
+/** @param {Device} node */
+function identity(node) {
+  const lids = [...new Set(node.ports.flatMap((port) => port.lid ?? []))];
+  const kind = node.tier ? `${node.kind} in tier ${node.tier}` : node.kind;
+  return element("p", "muted", `${kind} · ${node.guid}${lids.length ? ` · LID ${lids.join(", ")}` : ""}`);
+}
+
+/** @param {Link[]} links @param {Device} [node] the one from which they are seen */
+function linkList(links, node) {
+  const rows = links.slice(0, node ? undefined : MOST_LISTED).map((link) => {
+    const far = node && otherEnd(link, node);
+    const own = link.ends.find((end) => end !== far)?.port;
+    const [worst] = link.findings;
+    const state = link.isLost ? "lost" : worst && worst.severity !== "notice" && worst.code;
+    return element("tr", link.isLost ? "error" : (worst?.severity ?? ""),
+      element("th", "", node ? String(own?.number) : ""),
+      element("td", "",
+        goTo(link, "link", node ? (far ? endName(far) : "unknown") : linkName(link)),
+        state && element("span", "kind", state)),
+      element("td", "muted", own?.rate ?? ""),
+      element("td", "", link.utilisation === null ? "" : percent(link.utilisation)));
+  });
+  const shown = rows.length < links.length ? `The first ${rows.length} of ` : "";
+  return element("div", "", element("h3", "", shown + counted(links.length, "link")), element("table", "ports", ...rows));
+}
+
+/** @param {number} share @param {string} [className] */
+function meter(share, className = "") {
+  const bar = element("i", "");
+  bar.style.width = `${Math.min(Math.max(share, 0), 1) * 100}%`;
+  return element("span", `meter ${className}`, bar);
+}
+
+/** @param {Link} link @param {Counter[]} counters */
+function bothEnds({ ends, isLost }, counters) {
+  /** A row, if either end has something for it. @type {(name: string, cell: (port: PortData) => Child | Child[], hint?: string) => HTMLElement[]} */
+  const row = (name, cell, hint = "") => {
+    const cells = ends.map(({ port }) => [cell(port)].flat().filter(Boolean));
+    const heading = Object.assign(element("th", "", name), { title: hint });
+    return cells.flat().length ? [element("tr", "", heading, ...cells.map((cell) => element("td", "", ...(cell.length ? cell : ["–"]))))] : [];
+  };
+  /** @type {(name: string, rows: HTMLElement[][]) => HTMLElement[]} */
+  const section = (name, rows) => {
+    const heading = Object.assign(element("th", "", element("h3", "", name)), { colSpan: ends.length + 1 });
+    return rows.flat().length ? [element("tr", "", heading), ...rows.flat()] : [];
+  };
+  const share = (/** @type {number | undefined} */ value, bound = "") => value !== undefined && [bound + percent(value), meter(value)];
+  const seconds = Math.max(...ends.map(({ port }) => port.seconds ?? 0));
+  const lanes = Array.from({ length: Math.max(...ends.map(({ port }) => port.fec?.lanes.length ?? 0)) }, (_, lane) => lane);
+  const counterRows = (/** @type {boolean} */ errors) => counters.map((counter, index) =>
+    (counter.error === errors ? row(counter.name.replace(/^port_/, "").replaceAll("_", " "), (port) => reading(port, counter, index), `${counter.name}: ${counter.meaning}`) : []));
+
+  const names = ends.map((end) => element("th", "", goTo(end.node, "link", endName(end))));
+  return element("table", "",
+    element("thead", "", element("tr", "", element("th", ""), ...names)),
+    element("tbody", "",
+      ...row("State", (port) => port.state ?? (port.lost && "gone")),
+      ...row(isLost ? "Last rate" : "Rate", (port) => port.rate),
+      ...row("LID", (port) => port.lid?.toString()),
+      ...row("Other end", (port) => port.silent),
+      ...row("Counters", (port) => (port.unread ? `unknown (${port.unread})` : !port.values && !port.lost && "not read")),
+      ...section(`Load over ${span(seconds)}`, [
+        row("Sending", (port) => share(port.sent)),
+        row("Receiving", (port) => share(port.received)),
+        row("Waiting to send", (port) => share(port.wait?.[0], port.wait?.[1] ? "" : "≥ ")),
+      ]),
+      ...section("Lanes, as received", [
+        row("FEC mode", (port) => port.fec?.mode),
+        row("Raw bit error rate", ({ fec }) => (fec?.ber ? ratioText(fec.ber) : fec?.why && element("span", "muted", fec.why))),
+        ...lanes.map((lane) => row(`Lane ${lane}`, ({ fec }) => laneCell(fec?.lanes ?? [], lane))),
+        row("Uncorrectable blocks", ({ fec }) => fec?.lost !== undefined && count(fec.lost, fec.newly_lost)),
+      ]),
+      ...section(seconds ? `Errors, and new in ${span(seconds)}` : "Errors", counterRows(true)),
+      ...section("Traffic", counterRows(false))));
+}
+
+/** The bar spans error rates from 1e-15 to 1e-3. @param {Ratio[]} lanes @param {number} lane */
+function laneCell(lanes, lane) {
+  if (!lanes[lane]) return false;
+  const [value, isSeen] = lanes[lane];
+  const standsOut = isSeen && lanes.length > 1 && lanes.every(([other], index) => index === lane || value >= 100 * other);
+  return [
+    element("span", standsOut ? "rising" : "", `${standsOut ? "▲ " : ""}${ratioText(lanes[lane])}`),
+    meter(isSeen ? (Math.log10(value) + 15) / 12 : 0, standsOut ? "error" : ""),
+  ];
+}
+
+/** @param {number} value @param {number | null} [rise] */
+function count(value, rise) {
+  return [
+    element("span", value ? "" : "muted", value.toLocaleString("en")),
+    Boolean(rise) && element("small", "rising", `▲ ${rise?.toLocaleString("en")}`),
+  ];
+}
+
+/** @param {PortData} port @param {Counter} counter @param {number} index */
+function reading({ values, changes, saturated, seconds }, counter, index) {
+  const [value, change] = [values?.[index] ?? null, changes?.[index] ?? null];
+  if (value === null) return false;
+  const isSaturated = saturated?.includes(index);
+  const note = isSaturated && element("small", "muted", "saturated");
+  if (counter.error) return [...count(value, change), note];
+  const rate = change !== null && seconds && !isSaturated && (counter.words ? scaled((change * 32) / seconds, "b/s") : scaled(change / seconds, "/s"));
+  return [counter.words ? scaled(value * 4, "B") : scaled(value, ""), note, rate ? element("small", "muted", rate) : false];
+}
+
+/** @param {string} query @param {Fabric} fabric */
+function resultsOf(query, { nodes }) {
+  const wanted = query.toLowerCase();
+  const words = wanted.split(/\s+/);
+  const isExact = (/** @type {Device} */ node) =>
+    [node.name, node.host].some((name) => name?.toLowerCase() === wanted) || node.ports.some((port) => String(port.lid) === wanted);
+  const fits = (/** @type {Device} */ node) =>
+    words.every((word) => node.name.toLowerCase().includes(word)) || (wanted.length > 5 && node.guid.includes(wanted));
+  const found = [...nodes.filter(isExact).sort(byName), ...nodes.filter((node) => fits(node) && !isExact(node)).sort(byName)];
+  const rows = found.slice(0, MOST_RESULTS).map((node) => {
+    const leaf = !node.tier && node.links[0] && otherEnd(node.links[0], node);
+    return goTo(node, "", node.name, element("small", "muted", leaf ? `on ${endName(leaf)}` : `${node.kind} · ${node.guid}`));
+  });
+  const rest = found.length - rows.length;
+  return [...rows, ...(rest || !found.length ? [element("p", "muted", rest ? `and ${rest.toLocaleString("en")} more` : "No node has that name, GUID or LID.")] : [])];
+}
+
+/** @param {Mode} mode @param {Fabric} fabric */
+function legendOf(mode, { links, data }) {
+  const keys = mode.pens.map(({ label, colour, width, dash }) => {
+    const sample = element("i", "");
+    sample.style.borderTop = `${Math.ceil(width)}px ${dash.length ? (dash[0] < 3 ? "dotted" : "dashed") : "solid"} var(--${colour})`;
+    return element("span", "", sample, label);
+  });
+  const lacksRates = mode !== MODES.health && links.every((link) => link.errorRate === null);
+  const remedy = data.refresh ? "Rates appear after the second sweep." : "Rates need --interval or --since.";
+  return [...keys, element("span", "hint", lacksRates ? remedy : "Drag to pan · scroll to zoom")];
+}
+
+/** @param {Thing} thing */
+function tipOf(thing) {
+  const facts = thing.type !== "link" ? [] : [
+    thing.isLost ? "lost" : thing.ends[0].port.rate,
+    thing.utilisation !== null && `${percent(thing.utilisation)} used`,
+    thing.errorRate && `${scaled(thing.errorRate, "errors")}/s`,
+  ];
+  const codes = (thing.type === "finding" ? [thing] : thing.findings).map((finding) => finding.code);
+  return [element("b", "", titleOf(thing)), element("div", "muted", [...facts, ...codes].filter(Boolean).join(" · "))];
+}

@@ -1,0 +1,144 @@
+// Where things are on the screen. Zooming widens the rows and keeps them all in sight; as a switch
+// gets room, its name appears and its hosts unfold.
+/* exported View */
+
+/**
+ * @typedef {{x: number, y: number, width: number, height: number}} Box
+ * @typedef {[x: number, y: number]} Point
+ */
+
+/** In pixels: the room that a name needs across a box, and along an upright one. */
+const ROOM_ACROSS = 54;
+const ROOM_UPRIGHT = 13;
+const WIDEST_UNIT = 140;
+const SIDE_MARGINS = [44, 18];
+
+class View {
+  /** Pixels for each of the layout's units. */
+  scale = 1;
+  /** Where the layout's corner is. */
+  left = 0;
+  top = 0;
+  width = 0;
+  height = 0;
+  isFitted = true;
+
+  /** @param {Layout} layout */
+  constructor(layout) {
+    this.layout = layout;
+  }
+
+  get freeWidth() {
+    return Math.max(this.width - SIDE_MARGINS[0] - SIDE_MARGINS[1], 50);
+  }
+
+  get leastScale() {
+    return Math.min(this.freeWidth / this.layout.width, WIDEST_UNIT);
+  }
+
+  /** The height of a host's line in an unfolded list. */
+  get hostPitch() {
+    return this.layout.mostFolded > 12 ? 16 : 23;
+  }
+
+  get hostsHeight() {
+    return this.layout.mostFolded * this.hostPitch + 100;
+  }
+
+  /** @param {number} tier */
+  rowY(tier) {
+    const gaps = this.layout.rows.length - 1;
+    const above = gaps ? 56 : this.height * 0.4;
+    const free = this.height - above - Math.min(this.hostsHeight, this.height * 0.42);
+    const gap = Math.min(Math.max(free / (gaps || 1), 110), 300);
+    return this.top + above + Math.max(0, free - gap * gaps) / (gaps ? 2 : Infinity) + (gaps + 1 - Math.max(tier, 1)) * gap;
+  }
+
+  /** Brings the scale and the position back within bounds. */
+  settle() {
+    this.scale = this.isFitted ? this.leastScale : Math.min(Math.max(this.scale, this.leastScale), WIDEST_UNIT);
+    const spare = this.freeWidth - this.layout.width * this.scale;
+    const [least, most] = spare >= -0.5 ? [spare / 2, spare / 2] : [spare, 0];
+    this.left = Math.min(Math.max(this.left, SIDE_MARGINS[0] + least), SIDE_MARGINS[0] + most);
+    const bottom = this.rowY(1) - this.top + this.hostsHeight;
+    this.top = Math.min(Math.max(this.top, this.height - bottom), 0);
+  }
+
+  /** @param {number} factor @param {number} [x] the point that stays where it is */
+  zoom(factor, x = this.width / 2) {
+    const scale = Math.min(Math.max(this.scale * factor, this.leastScale), WIDEST_UNIT);
+    this.left = x - ((x - this.left) * scale) / this.scale;
+    this.scale = scale;
+    this.isFitted = scale === this.leastScale;
+    this.settle();
+  }
+
+  /** @param {number} dx @param {number} dy */
+  pan(dx, dy) {
+    this.left += dx;
+    this.top += dy;
+    this.settle();
+  }
+
+  /** Moves to `nodes`, near enough to read their names if they all fit. @param {Device[]} nodes */
+  show(nodes) {
+    if (!nodes.length) return;
+    const places = nodes.map((node) => node.x).sort((a, b) => a - b);
+    const [first, last] = [places[0], places[places.length - 1]];
+    const readable = 112 / nodes.reduce((least, node) => Math.min(least, node.room), Infinity);
+    this.zoom(Math.min(readable, (this.freeWidth * 0.8) / (last - first + 1)) / this.scale);
+    this.left = this.width / 2 - ((first + last) / 2) * this.scale;
+    this.top = 0;
+    this.settle();
+  }
+
+  /** @param {Device} node @returns {Box} */
+  box(node) {
+    const room = node.room * this.scale;
+    const width = room >= ROOM_ACROSS ? Math.min(room - 4, 60 + room * 0.4) : Math.min(room * 0.8, 22);
+    const height = room >= ROOM_ACROSS ? 26 : room >= ROOM_UPRIGHT ? 76 : 22;
+    return { x: this.left + node.x * this.scale - width / 2, y: this.rowY(node.tier) - height / 2, width, height };
+  }
+
+  /** @param {Device} node */
+  isInSight(node) {
+    const x = this.left + node.x * this.scale;
+    return x > -70 && x < this.width + 70;
+  }
+
+  /** The box of the host on the switch's folded link number `index`. @param {Device} node @param {number} index */
+  hostBox(node, index) {
+    const { x, y, width, height } = this.box(node);
+    const top = y + height + 7;
+    if (node.room * this.scale >= ROOM_ACROSS) {
+      return { x, y: top + index * this.hostPitch, width, height: this.hostPitch - 2.5 };
+    }
+    const columns = node.folded.length > 24 && width > 12 ? 2 : 1;
+    const pitch = Math.min(this.hostPitch, (this.height * 0.24 * columns) / this.layout.mostFolded, node.tier > 1 ? 6 : 14);
+    return {
+      x: x + ((index % columns) * width) / columns,
+      y: top + Math.floor(index / columns) * pitch,
+      width: width / columns - (columns - 1),
+      height: pitch * 0.78,
+    };
+  }
+
+  /** The four control points of the curve between two switches. @param {Link} link @returns {Point[]} */
+  curve(link) {
+    const isLevel = link.ends[0].node.tier === link.ends[1].node.tier;
+    const [[x0, y0], [x1, y1]] = link.ends.map(({ node, anchor }, index) => {
+      const { x, y, width, height } = this.box(node);
+      return [x + width * (0.5 + anchor * 0.8), index || isLevel ? y : y + height];
+    });
+    const rise = Math.min(24 + Math.abs(x1 - x0) / 3, this.layout.rows.length > 1 ? 70 : this.height * 0.42);
+    const [bend0, bend1] = isLevel ? [-rise, -rise] : [(y1 - y0) * 0.4, (y0 - y1) * 0.4];
+    return [[x0, y0], [x0, y0 + bend0], [x1, y1 + bend1], [x1, y1]];
+  }
+
+  /** @param {Point[]} curve @param {number} t from 0 to 1 @returns {Point} */
+  static along(curve, t) {
+    const weights = [(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t ** 3];
+    const mix = (/** @type {number} */ axis) => curve.reduce((sum, point, index) => sum + point[axis] * weights[index], 0);
+    return [mix(0), mix(1)];
+  }
+}

@@ -1,0 +1,62 @@
+// Names and numbers as text.
+/* exported byName, counted, linkName, placeOf, scaled, percent, span, ratioText, sharedName */
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** @param {{name: string}} a @param {{name: string}} b */
+function byName(a, b) {
+  return collator.compare(a.name, b.name);
+}
+
+/** @param {number} number @param {string} noun */
+function counted(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : noun.endsWith("ch") ? "es" : "s"}`;
+}
+
+/** @param {End} end */
+function endName({ node, port }) {
+  const label = port.label && port.label !== String(port.number) ? ` [${port.label}]` : "";
+  return `${node.name}:${port.number}${label}`;
+}
+
+/** @param {Link} link */
+function linkName(link) {
+  return [...link.ends.map(endName), "unknown"].slice(0, 2).join(" ↔ ");
+}
+
+/** @param {Finding} finding */
+function placeOf({ ports, links }) {
+  const names = ports.map((port) => (port.port ? `${port.name}:${port.port}` : port.name));
+  if (names.length === 2 && links.length <= 1) return names.join(" ↔ ");
+  return names.slice(0, 2).join(", ") + (names.length > 2 ? ` and ${names.length - 2} more` : "");
+}
+
+/** With a decimal prefix, as in "1.2 GB". @param {number} value @param {string} unit */
+function scaled(value, unit) {
+  const step = Math.min(6, Math.floor(Math.log10(Math.max(value, 1)) / 3));
+  return `${Number((value / 1000 ** step).toPrecision(3))} ${["", ..."kMGTPE"][step]}${unit}`.trim();
+}
+
+/** @param {number} share */
+function percent(share) {
+  return `${(share * 100).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+}
+
+/** @param {number} seconds */
+function span(seconds) {
+  if (seconds < 120) return `${Number(seconds.toPrecision(seconds < 10 ? 2 : 3))} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+}
+
+/** @param {Ratio} ratio */
+function ratioText([value, isSeen]) {
+  return `${isSeen ? "" : "< "}${value.toExponential(1)}`;
+}
+
+/** What the nodes' names have in common, as in "leaf02-*". @param {Device[]} nodes */
+function sharedName(nodes) {
+  const parts = nodes.map((node) => node.name.split(/(\d+)/));
+  const fits = parts.every((own) => own.length === parts[0].length);
+  const shared = parts[0].map((part, index) => (parts.every((own) => own[index] === part) ? part : "*"));
+  return fits && shared[0] !== "*" ? shared.join("") : "";
+}

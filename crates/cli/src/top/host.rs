@@ -1,0 +1,44 @@
+//! This host's ports as a sheet.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use ibscope_fabric::local::{LocalCounters, LocalPort};
+use ibscope_fabric::printable;
+use ibscope_wire::Counter;
+
+use super::sheet::{Port, Sheet, is_error};
+use crate::render::{count, or};
+use crate::watch::HostPorts;
+
+impl Sheet {
+    pub(crate) fn of_host(now: &HostPorts, before: &HostPorts) -> Self {
+        let ports = now.iter().map(|(port, counters)| {
+            let earlier =
+                before.iter().map(|(_, earlier)| earlier).find(|earlier| earlier.are_of(port));
+            host_port(port, counters, earlier)
+        });
+        Self { title: format!("{} of this host", count(now.len(), "port")), ports: ports.collect() }
+    }
+}
+
+fn host_port(port: &LocalPort, counters: &LocalCounters, earlier: Option<&LocalCounters>) -> Port {
+    let change = |counter| counters.since(earlier?, counter);
+    let bits = |counter| Some(change(counter)?.per_second()? * 32.0);
+    let errors = Counter::ALL.iter().copied().filter(|&counter| is_error(counter));
+    let errors =
+        errors.filter_map(|counter| Some((counter.name().to_owned(), change(counter)?.amount)));
+    let rate = port.rate.filter(|_| port.is_up());
+    Port {
+        key: (BuildHasherDefault::<DefaultHasher>::new().hash_one(&port.device), port.number),
+        node: printable(&port.device).into(),
+        leads: true,
+        remark: format!("({})", or(port.state, "unknown")),
+        rate: or(rate.and_then(|rate| rate.link()), ""),
+        capacity: rate.map(|rate| rate.gbps() * 1e9),
+        sent: bits(Counter::XmitData),
+        received: bits(Counter::RcvData),
+        seconds: earlier.map(|earlier| counters.at.saturating_sub(earlier.at).as_secs_f64()),
+        errors: errors.filter(|(_, count)| *count > 0).collect(),
+        ..Port::default()
+    }
+}

@@ -1,0 +1,107 @@
+//! What one sweep shows of each port. All of its text is safe to print.
+
+use std::collections::HashMap;
+
+use ibscope_fabric::{Baseline, PortId, Snapshot};
+use ibscope_wire::{Counter, CounterKind};
+
+use crate::render::{or, summary};
+
+/// A port across sweeps: something that stands for its node, and its number.
+pub(crate) type Key = (u64, u8);
+
+#[derive(Default)]
+pub(crate) struct Sheet {
+    /// What is watched.
+    pub(crate) title: String,
+    pub(crate) ports: Vec<Port>,
+}
+
+/// `None` means unknown.
+#[derive(Default)]
+pub(crate) struct Port {
+    pub(crate) key: Key,
+    pub(crate) node: String,
+    /// The other end of its link, by its place in the sheet.
+    pub(crate) peer: Option<usize>,
+    /// It stands for its link in the list of all links.
+    pub(crate) leads: bool,
+    /// What to show in place of a peer.
+    pub(crate) remark: String,
+    pub(crate) rate: String,
+    /// Why its counters are unknown.
+    pub(crate) unread: Option<String>,
+    /// In bits a second, like the next two.
+    pub(crate) capacity: Option<f64>,
+    pub(crate) sent: Option<f64>,
+    pub(crate) received: Option<f64>,
+    /// The share of time in which it waited to send, and whether that is exact.
+    pub(crate) wait: Option<(f64, bool)>,
+    /// The time since the sweep before.
+    pub(crate) seconds: Option<f64>,
+    /// The error counters that rose in that time, and by how much.
+    pub(crate) errors: Vec<(String, u64)>,
+}
+
+impl Port {
+    pub(super) fn name(&self) -> String {
+        format!("{}:{}", self.node, self.key.1)
+    }
+}
+
+impl Sheet {
+    pub(crate) fn of_fabric(snapshot: &Snapshot, source: &str) -> Self {
+        let is_shown = |&(id, port): &(PortId, &ibscope_fabric::Port)| {
+            let mut ends = std::iter::once(id).chain(port.peer());
+            id.number != 0 && ends.any(|end| snapshot.scope.contains(end))
+        };
+        let ids: Vec<_> = snapshot.ports().filter(is_shown).map(|(id, _)| id).collect();
+        let places: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
+        let baseline = Baseline::new(snapshot, None);
+        let ports = ids.iter().map(|&id| Port {
+            peer: snapshot[id].peer().and_then(|peer| places.get(&peer).copied()),
+            ..fabric_port(snapshot, &baseline, id)
+        });
+        let title = format!("{} {source}", summary(snapshot.summary_of(&snapshot.scope)));
+        Self { title, ports: ports.collect() }
+    }
+}
+
+pub(crate) fn is_error(counter: Counter) -> bool {
+    !matches!(counter.kind(), CounterKind::Traffic | CounterKind::Wait)
+}
+
+fn fabric_port(snapshot: &Snapshot, baseline: &Baseline<'_>, id: PortId) -> Port {
+    let (node, port, link) = (&snapshot[id.node], &snapshot[id], snapshot.link(id));
+    let rate = link.map_or(port.rate(), |link| link.rate());
+    let change = |counter| baseline.recent_change(id, counter);
+    let bits = |counter| Some(change(counter)?.per_second()? * 32.0);
+    let errors = Counter::ALL.iter().copied().filter(|&counter| is_error(counter));
+    let errors = errors.filter_map(|counter| Some((counter.name(), change(counter)?.amount)));
+    let lost_blocks =
+        baseline.uncorrectable_blocks(id).map(|(blocks, _)| ("fec_uncorrectable", blocks));
+    Port {
+        key: (node.guid.0, id.number),
+        node: node.name(),
+        peer: None,
+        // A port that has lost its link is still read.
+        leads: link
+            .map_or(port.is_cabled() || port.counters.is_some(), |link| link.ends()[0] == id),
+        remark: match (port.peer_unread, &port.info) {
+            (Some(why), _) => format!("({why})"),
+            (None, info) => {
+                format!("({})", or(info.as_ref().map(|info| info.physical_state()), "unknown"))
+            }
+        },
+        rate: or(rate, ""),
+        unread: port.counters_unread.map(|why| why.to_string()),
+        capacity: rate.and_then(|rate| rate.data_rate()),
+        sent: bits(Counter::XmitData),
+        received: bits(Counter::RcvData),
+        wait: baseline.wait_share(id),
+        seconds: change(Counter::SymbolError).map(|change| change.elapsed.as_secs_f64()),
+        errors: (errors.chain(lost_blocks).filter(|&(_, count)| count > 0))
+            .map(|(name, count)| (name.into(), count))
+            .collect(),
+    }
+}
