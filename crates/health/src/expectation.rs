@@ -26,6 +26,11 @@ impl ExpectedRate {
             || (self.lacks_gbps(rate) && rate.width >= Width::X4)
     }
 
+    /// The Gb/s that it comes to, unless it is only a width or only a speed.
+    pub(crate) fn gbps(&self) -> Option<f64> {
+        self.gbps.or_else(|| Rate { width: self.width?, speed: self.speed? }.nominal_gbps())
+    }
+
     fn lacks_gbps(&self, rate: Rate) -> bool {
         self.gbps.zip(rate.nominal_gbps()).is_some_and(|(expected, actual)| actual < expected)
     }

@@ -60,6 +60,8 @@ codes! {
     LinkLost "link-lost" "a link of the earlier snapshot is gone.",
     NodeUnresponsive "node-unresponsive" "a node is silent to discovery.",
     HostMissing "host-missing" "a host that was named is not in the fabric.",
+    PortsMissing "ports-missing" "a host has fewer active ports than expected.",
+    PortDown "port-down" "one of a host's own ports has no link.",
     FecUncorrectable "fec-uncorrectable" "error correction gives up on blocks.",
     LinkErrors "link-errors" "a cable damages bits.",
     LinkFlapping "link-flapping" "a link goes down.",

@@ -15,6 +15,7 @@
 mod context;
 mod expectation;
 mod finding;
+mod local;
 mod merge;
 mod policy;
 mod rules;
@@ -27,6 +28,7 @@ use context::Context;
 pub use expectation::ExpectedRate;
 pub use finding::{Code, Finding, Severity};
 use ibscope_fabric::{Scope, Snapshot};
+pub use local::LocalCheck;
 pub use policy::{BerLimit, BerLimits, Policy, Thresholds};
 pub use silence::Silenced;
 

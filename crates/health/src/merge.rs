@@ -34,6 +34,20 @@ pub(crate) fn merge(mut drafts: Vec<Draft>) -> Vec<Finding> {
     findings
 }
 
+/// The same for a host's own ports, each of which is one cable.
+pub(crate) fn by_port(drafts: Vec<Draft>) -> Vec<Finding> {
+    let mut symptoms: Vec<_> = drafts.into_iter().map(|draft| draft.finding).collect();
+    symptoms.sort_by_key(|finding| (finding.severity, finding.code));
+    let mut findings: Vec<Finding> = Vec::new();
+    for symptom in symptoms {
+        match findings.iter_mut().find(|lead| lead.ports == symptom.ports) {
+            Some(lead) => absorb(lead, symptom),
+            None => findings.push(symptom),
+        }
+    }
+    findings
+}
+
 fn absorb(lead: &mut Finding, symptom: Finding) {
     lead.evidence.push(format!("also {}: {}", symptom.code, symptom.message));
     for line in symptom.evidence {

@@ -7,7 +7,7 @@ use ibscope_wire::Guid;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Draft;
-use crate::{Check, Code, Finding};
+use crate::{Check, Code, Finding, LocalCheck};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +28,41 @@ impl TryFrom<Rule> for Silence {
     fn try_from(rule: Rule) -> Result<Self, Self::Error> {
         let is_specific = rule.code.is_some() || rule.at.is_some();
         is_specific.then_some(Self(rule)).ok_or("a silence needs `code`, `at` or both")
+    }
+}
+
+impl Rule {
+    fn subject(&self) -> String {
+        let words =
+            [self.code.map(|code| code.to_string()), self.at.as_ref().map(Target::to_string)];
+        words.into_iter().flatten().collect::<Vec<_>>().join(" at ")
+    }
+
+    /// The remark that it has ended, if it has.
+    fn ended(&self, today: Option<SystemTime>) -> Option<String> {
+        let has_ended = today.is_some_and(|today| today >= self.until.1);
+        has_ended.then(|| format!("the silence for {} ended on {}", self.subject(), self.until.0))
+    }
+
+    fn silence(&self, finding: Finding) -> Silenced {
+        let reason = self.reason.as_deref().map(|reason| printable(reason).into_owned());
+        Silenced { finding, until: self.until.0.clone(), reason }
+    }
+
+    /// A local port is named by its device, node GUID or description, with or without its number.
+    fn covers_locally(&self, finding: &Finding) -> bool {
+        let is_at = |at: &Target| {
+            finding.ports.iter().any(|port| {
+                let nodes =
+                    [Some(port.name.clone()), Some(port.node_guid.to_string()), port.node.clone()];
+                let mut names = nodes
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|node| [format!("{node}:{}", port.port), node]);
+                names.any(|name| name.eq_ignore_ascii_case(&at.to_string()))
+            })
+        };
+        self.code.is_none_or(|code| code == finding.code) && self.at.as_ref().is_none_or(is_at)
     }
 }
 
@@ -94,11 +129,8 @@ pub(crate) fn apply(
 ) -> (Vec<Draft>, Vec<Silenced>, Vec<String>) {
     let (mut active, mut remarks) = (Vec::new(), Vec::new());
     for Silence(rule) in &check.policy.silences {
-        let subject =
-            [rule.code.map(|code| code.to_string()), rule.at.as_ref().map(Target::to_string)];
-        let subject = subject.into_iter().flatten().collect::<Vec<_>>().join(" at ");
-        if check.today.is_some_and(|today| today >= rule.until.1) {
-            remarks.push(format!("the silence for {subject} ended on {}", rule.until.0));
+        if let Some(remark) = rule.ended(check.today) {
+            remarks.push(remark);
             continue;
         }
         let snapshots = [Some(check.snapshot), check.since].into_iter().flatten();
@@ -111,23 +143,39 @@ pub(crate) fn apply(
             })
             .collect();
         if rule.at.is_some() && places.is_empty() {
-            remarks.push(format!("the silence for {subject} names nothing in this fabric"));
+            remarks
+                .push(format!("the silence for {} names nothing in this fabric", rule.subject()));
         }
         active.push(Active { rule, places });
     }
     let (mut remaining, mut silenced) = (Vec::new(), Vec::new());
     for draft in drafts {
         match active.iter().find(|silence| silence.covers(&draft.finding)) {
-            Some(Active { rule, .. }) => {
-                let reason = rule.reason.as_deref().map(|reason| printable(reason).into_owned());
-                silenced.push(Silenced {
-                    finding: draft.finding,
-                    until: rule.until.0.clone(),
-                    reason,
-                });
-            }
+            Some(Active { rule, .. }) => silenced.push(rule.silence(draft.finding)),
             None => remaining.push(draft),
         }
     }
+    (remaining, silenced, remarks)
+}
+
+/// The same for a host's own ports. The policy may be a whole fabric's, so only a silence that
+/// would have mattered here earns a remark.
+pub(crate) fn apply_locally(
+    check: &LocalCheck<'_>,
+    drafts: Vec<Draft>,
+) -> (Vec<Draft>, Vec<Silenced>, Vec<String>) {
+    let (mut remaining, mut silenced, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
+    for draft in drafts {
+        let rules = check.policy.silences.iter().map(|Silence(rule)| rule);
+        let rules: Vec<_> = rules.filter(|rule| rule.covers_locally(&draft.finding)).collect();
+        match rules.iter().find(|rule| rule.ended(check.today).is_none()) {
+            Some(rule) => silenced.push(rule.silence(draft.finding)),
+            None => {
+                remarks.extend(rules.iter().filter_map(|rule| rule.ended(check.today)));
+                remaining.push(draft);
+            }
+        }
+    }
+    remarks.dedup();
     (remaining, silenced, remarks)
 }
