@@ -94,7 +94,9 @@ impl Engine {
     pub fn new(transport: impl Transport + 'static, limits: Limits) -> Self {
         let now = transport.now();
         let scheduler = RefCell::new(Scheduler::new(limits, now));
-        let client = Client { scheduler, m_key: Key::default(), pkey_index: None };
+        let (m_key, pkey_index, service_levels, avoids_vendor_attributes) = Default::default();
+        let client =
+            Client { scheduler, m_key, pkey_index, service_levels, avoids_vendor_attributes };
         let transport = Box::new(transport);
         Self { transport, client, observer: None, observed_at: now, messages: 0, failure: None }
     }

@@ -14,9 +14,11 @@
 //! }
 //! ```
 
+pub mod configure;
 mod engine;
 pub mod file;
 pub mod local;
+pub mod performance;
 pub mod query;
 pub mod routes;
 pub mod sa;

@@ -14,10 +14,14 @@
 //! }
 //! ```
 
+mod paths;
+
 use ibscope_wire::mad::Status;
 use ibscope_wire::sa::{Query, SaStatus, Table};
 use ibscope_wire::smp::{Destination, PortInfo};
 use ibscope_wire::{Key, Route};
+
+pub use paths::paths;
 
 use crate::{Address, Cause, Client, Error};
 
@@ -37,8 +41,22 @@ pub async fn ask(
     query: &Query,
     sm_key: Key,
 ) -> Result<Table, Error> {
+    let mut table = ask_revealing_keys(client, at, query, sm_key).await?;
+    table.records.iter_mut().for_each(|record| query.layout().blank_keys(record));
+    Ok(table)
+}
+
+/// Does what [`ask`] does, but leaves the keys in the records.
+pub async fn ask_revealing_keys(
+    client: &Client,
+    at: &Address,
+    query: &Query,
+    sm_key: Key,
+) -> Result<Table, Error> {
     let outcome = match client.exchange(at.clone(), query.request(sm_key)).await {
-        Ok(reply) => Table::decode(&reply.mad, query.layout()).map_err(|_| Cause::Malformed),
+        Ok(reply) => {
+            Table::decode_revealing_keys(&reply.mad, query.layout()).map_err(|_| Cause::Malformed)
+        }
         Err(Cause::Refused(status)) if status == Status::from(SaStatus::NoRecords) => {
             Ok(Table::default())
         }

@@ -11,7 +11,7 @@ mod reset;
 mod sweep;
 
 pub use counters::{read_counters, read_counters_again, read_counters_confirming_lids, read_ticks};
-pub use discovery::{discover, discover_with_counters};
+pub use discovery::{discover, discover_around, discover_with_counters};
 pub use fec::{read_fec, read_fec_modes};
 use futures_util::{StreamExt, stream};
 pub(crate) use refresh::confirm;

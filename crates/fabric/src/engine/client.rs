@@ -1,12 +1,13 @@
 //! What a job sees of the engine: questions to await.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::io;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use ibscope_wire::mad::{DATA_OFFSET, MadHeader, Method};
+use ibscope_wire::mad::{Class, DATA_OFFSET, MadHeader, Method};
 use ibscope_wire::pma::{self, PmaAttribute};
 use ibscope_wire::smp::{self, Destination, SmpAttribute};
 use ibscope_wire::{Key, Layout, Lid, Record};
@@ -45,6 +46,8 @@ pub struct Client {
     pub(super) scheduler: RefCell<Scheduler>,
     pub(super) m_key: Key,
     pub(super) pkey_index: Option<u16>,
+    pub(super) service_levels: RefCell<BTreeMap<Lid, u8>>,
+    pub(crate) avoids_vendor_attributes: Cell<bool>,
 }
 
 impl Client {
@@ -57,6 +60,16 @@ impl Client {
         self.scheduler.borrow().stats.recovered
     }
 
+    /// From now on, reaches the performance agent at `lid` on the service level `sl`.
+    pub fn use_service_level(&self, lid: Lid, sl: u8) {
+        self.service_levels.borrow_mut().insert(lid, sl);
+    }
+
+    /// From now on, surveys ask for no vendor's attribute, and so take FDR10 for QDR.
+    pub fn avoid_vendor_attributes(&self) {
+        self.avoids_vendor_attributes.set(true);
+    }
+
     /// Reads a subnet management attribute.
     pub async fn smp_get<A: SmpAttribute>(
         &self,
@@ -64,6 +77,29 @@ impl Client {
         modifier: u32,
     ) -> Result<A, Error> {
         self.smp_bytes(to, A::ID, A::LAYOUT, modifier).await.map(whole)
+    }
+
+    /// Reads the 64 bytes of any subnet management attribute, keys included.
+    pub async fn smp_get_raw(
+        &self,
+        to: &Destination,
+        id: u16,
+        modifier: u32,
+    ) -> Result<Vec<u8>, Error> {
+        // A description is the attribute that has no structure.
+        let bytes = self.smp_bytes(to, id, smp::NodeDescription::LAYOUT, modifier).await;
+        bytes.map_err(|error| Error { attribute: "an attribute", ..error })
+    }
+
+    /// Writes a subnet management attribute, and returns what the agent then has.
+    pub async fn smp_set<A: SmpAttribute>(
+        &self,
+        to: &Destination,
+        modifier: u32,
+        attribute: &A,
+    ) -> Result<A, Error> {
+        let mad = smp::request(to, Method::Set, A::ID, modifier, self.m_key, attribute.as_bytes());
+        self.attribute(to, Address::smi(to.lid()), Method::Set, mad, A::LAYOUT).await.map(whole)
     }
 
     /// Reads a performance attribute of `port`, from the agent at `lid`.
@@ -104,7 +140,7 @@ impl Client {
     }
 
     /// The attribute in the reply to `mad`: exactly as many bytes as `layout` has.
-    async fn attribute(
+    pub(crate) async fn attribute(
         &self,
         to: &Destination,
         address: Address,
@@ -138,6 +174,10 @@ impl Client {
         let header =
             MadHeader::decode(&mad).map_err(|_| Cause::NotSent(io::ErrorKind::InvalidInput))?;
         address.pkey_index = address.pkey_index.or(self.pkey_index);
+        if header.class() == Class::Performance {
+            address.sl =
+                self.service_levels.borrow().get(&address.lid).map_or(address.sl, |sl| *sl);
+        }
         let waiter = Waiter::Waiting(Waker::noop().clone());
         let request = Request {
             address,

@@ -28,6 +28,33 @@ pub async fn discover_with_counters(client: &Client) -> Result<Snapshot, Error> 
     run(client, true).await
 }
 
+/// Finds the node at `start` and what lies within `hops` cables of it. The snapshot's origin is
+/// the port at which `start` ends. It fails only if that node does not answer.
+pub async fn discover_around(client: &Client, start: &Route, hops: u8) -> Result<Snapshot, Error> {
+    let taken = UNIX_EPOCH + client.now();
+    let first: NodeInfo = client.smp_get(&Destination::Route(start.clone()), 0).await?;
+    // The way on from a remote adapter is a step back, which shortens the route.
+    let steps_back = first.kind() != NodeKind::Switch && !start.ports().is_empty();
+    let longest_route =
+        (start.ports().len() + usize::from(hops)).saturating_sub(2 * usize::from(steps_back));
+    let walk = Walk { longest_route, ..Walk::new(client, false, false, HashMap::new()) };
+    let origin = walk.start(&first, start).await;
+    if let [before @ .., exit] = start.ports()
+        && let Some(before) = Route::new(before).filter(|_| steps_back && hops > 0)
+    {
+        let arrived = async {
+            let info: NodeInfo = client.smp_get(&Destination::Route(before.clone()), 0).await?;
+            walk.arrive(origin, info.with_local_port(*exit), before).await
+        };
+        let unread = arrived.await.err();
+        walk.snapshot.borrow_mut()[origin].peer_unread = unread;
+    }
+    let mut snapshot = walk.snapshot.into_inner();
+    (snapshot.taken, snapshot.managers) = (Some(taken), None);
+    snapshot.settle();
+    Ok(snapshot)
+}
+
 async fn run(client: &Client, with_counters: bool) -> Result<Snapshot, Error> {
     let taken = UNIX_EPOCH + client.now();
     let local: NodeInfo = client.smp_get(&Destination::Route(Route::default()), 0).await?;
@@ -61,6 +88,8 @@ struct Walk<'a> {
     client: &'a Client,
     with_counters: bool,
     careful: bool,
+    /// No cable is followed from a node whose route is this long.
+    longest_route: usize,
     /// Routes to read switches by, in place of those that find them.
     detours: HashMap<Guid, Route>,
     snapshot: RefCell<Snapshot>,
@@ -79,14 +108,29 @@ impl<'a> Walk<'a> {
     ) -> Self {
         let snapshot = RefCell::new(Snapshot { managers: Some(Vec::new()), ..Snapshot::default() });
         let (by_guid, probes, contradicted) = Default::default();
-        Self { client, with_counters, careful, detours, snapshot, by_guid, probes, contradicted }
+        let longest_route = usize::MAX;
+        Self {
+            client,
+            with_counters,
+            careful,
+            longest_route,
+            detours,
+            snapshot,
+            by_guid,
+            probes,
+            contradicted,
+        }
+    }
+
+    async fn start(&self, first: &NodeInfo, route: &Route) -> PortId {
+        let origin = self.add(first, route.clone()).port(first.local_port());
+        self.snapshot.borrow_mut().origin = Some(origin);
+        self.visit(origin, first.clone(), route.clone(), true).await;
+        origin
     }
 
     async fn run(self, local: &NodeInfo) -> (Snapshot, bool) {
-        let origin = self.add(local, Route::default()).port(local.local_port());
-        self.snapshot.borrow_mut().origin = Some(origin);
-        self.visit(origin, local.clone(), Route::default(), true).await;
-
+        self.start(local, &Route::default()).await;
         let snapshot = self.snapshot.into_inner();
         let cabled_yet_down = snapshot.ports().any(|(id, port)| {
             let is_down = port.info.as_ref().is_some_and(|info| !info.is_up());
@@ -221,6 +265,9 @@ impl<'a> Walk<'a> {
 
     /// Follows the cable on `from`. Returns false if its other end had got here first.
     async fn follow(&self, from: PortId, route: &Route) -> bool {
+        if route.ports().len() >= self.longest_route {
+            return true;
+        }
         if self.snapshot.borrow()[from].peer().is_some() {
             return false;
         }

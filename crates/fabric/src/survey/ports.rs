@@ -38,7 +38,10 @@ pub(crate) async fn read_port(
         return Ok(PortStatus { info, vendor_info: None, speed: None });
     };
     let mut vendor_info = None;
-    if info.speed(valid, None) == Speed::Qdr && MlnxExtPortInfo::is_offered_by(node) {
+    if info.speed(valid, None) == Speed::Qdr
+        && MlnxExtPortInfo::is_offered_by(node)
+        && !client.avoids_vendor_attributes.get()
+    {
         // Old firmware lacks the attribute, and has no FDR10 either.
         vendor_info = client.smp_get(at, number.into()).await.ok();
     }

@@ -61,7 +61,7 @@ impl From<SaStatus> for Status {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Table {
-    /// Each record's bytes, with its keys zeroed.
+    /// Each record's bytes, with its keys zeroed unless they were asked for.
     pub records: Vec<Vec<u8>>,
     /// False if more records may have been sent than arrived. ibsim carries only one packet.
     pub is_whole: bool,
@@ -76,16 +76,19 @@ impl Default for Table {
 impl Table {
     /// Splits `reply`, whose RMPP segments have been joined, into records of `layout`.
     pub fn decode(reply: &[u8], layout: &Layout) -> Result<Self, TooShort> {
+        let mut table = Self::decode_revealing_keys(reply, layout)?;
+        table.records.iter_mut().for_each(|record| layout.blank_keys(record));
+        Ok(table)
+    }
+
+    /// Does what [`Self::decode`] does, but leaves the keys in the records.
+    pub fn decode_revealing_keys(reply: &[u8], layout: &Layout) -> Result<Self, TooShort> {
         let (header, sa) = (MadHeader::decode(reply)?, SaHeader::decode(reply)?);
         let data = &reply[SA_DATA_OFFSET..];
-        let keyless = |record: &[u8]| {
-            let mut record = layout.cut(record)?.to_vec();
-            layout.blank_keys(&mut record);
-            Ok(record)
-        };
+        let cut = |record: &[u8]| layout.cut(record).map(<[u8]>::to_vec);
         let stride = usize::from(sa.attribute_offset()) * 8;
         if header.method() != Method::GetTableResponse {
-            return Ok(Self { records: vec![keyless(data)?], is_whole: true });
+            return Ok(Self { records: vec![cut(data)?], is_whole: true });
         }
         if stride == 0 || data.is_empty() {
             return Ok(Self::default());
@@ -98,7 +101,7 @@ impl Table {
         let whole = data.chunks(stride).filter(|record| record.len() >= layout.size.min(stride));
         let ends_in_a_record = (1..layout.size).contains(&(data.len() % stride));
         Ok(Self {
-            records: whole.map(keyless).collect::<Result<_, _>>()?,
+            records: whole.map(cut).collect::<Result<_, _>>()?,
             is_whole: !is_cut && !ends_in_a_record,
         })
     }

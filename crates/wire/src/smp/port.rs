@@ -92,6 +92,10 @@ flags! {
         SWITCH_PORT_STATE_TABLE = 3 "IsSwitchPortStateTableSupported",
         WIDTH_2X = 4 "IsLinkWidth2xSupported",
         HDR = 5 "IsLinkSpeedHDRSupported",
+        M_KEY_PROTECTION_EXT = 6 "IsMKeyProtectBitsExtSupported",
+        ENHANCED_TRAP128 = 7 "IsEnhancedTrap128Supported",
+        PARTITION_TOP = 8 "IsPartitionTopSupported",
+        ENHANCED_ARBITER = 9 "IsEnhancedQoSArbiterSupported",
         NDR = 10 "IsLinkSpeedNDRSupported",
         EXTENDED_SPEEDS2 = 11 "IsExtendedSpeeds2Supported",
         XDR = 12 "IsLinkSpeedXDRSupported",
@@ -204,6 +208,21 @@ impl PortInfo {
             }
             base => base,
         }
+    }
+
+    /// The speeds that the port's hardware has, slowest first.
+    pub fn supported_speeds(
+        &self,
+        valid: SpeedCapabilities,
+        vendor: Option<&MlnxExtPortInfo>,
+    ) -> Vec<Speed> {
+        let vendor =
+            vendor.map(|vendor| vendor.clone().with_speed_enabled(vendor.speed_supported()));
+        self.clone()
+            .with_speed_enabled(self.speed_supported())
+            .with_speed_ext_enabled(self.speed_ext_supported())
+            .with_speed_ext2_enabled(self.speed_ext2_supported())
+            .enabled_speeds(valid, vendor.as_ref())
     }
 
     /// The speeds that the port may train to, slowest first.
