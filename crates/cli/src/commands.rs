@@ -6,6 +6,8 @@ mod demo;
 mod discover;
 mod fec;
 mod links;
+mod ports;
+mod probe;
 mod query;
 mod report;
 mod sa;
@@ -47,6 +49,8 @@ enum Command {
     Fec(fec::Fec),
     Query(query::Query),
     Sa(sa::Sa),
+    Ports(ports::Ports),
+    Probe(probe::Probe),
     Snapshot(snapshot::Snapshot),
     Report(report::Report),
     Serve(serve::Serve),
@@ -66,6 +70,8 @@ impl Cli {
             Command::Fec(command) => command.run(),
             Command::Query(command) => command.run(),
             Command::Sa(command) => command.run(),
+            Command::Ports(command) => command.run(),
+            Command::Probe(command) => command.run(),
             Command::Snapshot(command) => command.run(),
             Command::Report(command) => command.run(),
             Command::Serve(command) => command.run(),

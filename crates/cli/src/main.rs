@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod local;
 mod options;
 mod outcome;
 mod progress;

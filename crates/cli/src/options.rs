@@ -197,7 +197,7 @@ impl Format for DumpFormat {
     const JSON: Self = Self::Json;
 }
 
-fn timeout(text: &str) -> Result<Duration, String> {
+pub(crate) fn timeout(text: &str) -> Result<Duration, String> {
     duration(text, "ms", "60s")
 }
 

@@ -6,9 +6,13 @@ pub(crate) mod dot;
 pub(crate) mod fec;
 pub(crate) mod findings;
 pub(crate) mod links;
+pub(crate) mod local_counters;
+pub(crate) mod local_findings;
 pub(crate) mod mads;
 pub(crate) mod map;
 pub(crate) mod metrics;
+pub(crate) mod ports;
+pub(crate) mod probe;
 pub(crate) mod style;
 pub(crate) mod topology;
 

@@ -14,6 +14,7 @@
 //! ```
 
 mod connect;
+pub mod probe;
 mod sysfs;
 mod umad;
 

@@ -1,5 +1,6 @@
 //! Reading the local ports from sysfs.
 
+mod addresses;
 mod counters;
 pub(crate) mod files;
 mod tables;

@@ -1,13 +1,16 @@
 //! `ibscope check`.
 
+mod local;
+
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
 use clap::Args;
 use ibscope_fabric::Target;
-use ibscope_health::{ExpectedRate, Policy, Severity};
+use ibscope_health::{ExpectedRate, Policy, Report, Severity};
 
+use crate::local::LocalOptions;
 use crate::options::{FabricOptions, FormatOptions, TableFormat, TimeOptions};
 use crate::outcome::{Outcome, warn};
 use crate::session::{Session, Wants};
@@ -20,10 +23,11 @@ Examples:
   ibscope check                          one read: everything that is wrong or once was
   ibscope check --interval 60s           also which errors are rising, and congestion
   ibscope check --since monday.json.gz   also which links are gone
-  ibscope check --hosts 'gpu[01-64]'     only the links that a job depends on")]
+  ibscope check --hosts 'gpu[01-64]'     only the links that a job depends on
+  ibscope check --local --expect-ports 8 only this host, as before a job; needs no root")]
 pub(super) struct Check {
     /// Only this node's or port's links
-    #[arg(conflicts_with = "hosts")]
+    #[arg(conflicts_with_all = ["hosts", "local"])]
     target: Option<Target>,
 
     #[command(flatten)]
@@ -32,6 +36,13 @@ pub(super) struct Check {
     /// The least rate of any link: 4xHDR, HDR, 4x or, in Gb/s, 200
     #[arg(long, value_name = "RATE")]
     expect_rate: Option<ExpectedRate>,
+
+    #[command(flatten)]
+    local: LocalOptions,
+
+    /// With --local, the least number of active ports
+    #[arg(long, value_name = "N", requires = "local")]
+    expect_ports: Option<usize>,
 
     /// Thresholds and silences, in TOML
     #[arg(long, visible_alias = "thresholds", value_name = "FILE", env = "IBSCOPE_CONFIG")]
@@ -52,6 +63,9 @@ impl Check {
     pub(super) fn run(self) -> Result<Outcome> {
         let policy =
             self.config.as_deref().map(|path| files::read(path, Policy::from_toml)).transpose()?;
+        if self.local.local {
+            return self.check_this_host(policy.unwrap_or_default()).map(|report| outcome(&report));
+        }
         let (target, interval, since) =
             (self.target.as_ref(), self.time.interval, self.time.since.as_deref());
         let session = Session::read(
@@ -81,6 +95,10 @@ impl Check {
             TableFormat::Json => render::findings::json(&session, &report)?,
             TableFormat::Csv => render::findings::csv(&report)?,
         }
-        Ok(if report.count(Severity::Error) > 0 { Outcome::BadNews } else { Outcome::Fine })
+        Ok(outcome(&report))
     }
+}
+
+fn outcome(report: &Report) -> Outcome {
+    if report.count(Severity::Error) > 0 { Outcome::BadNews } else { Outcome::Fine }
 }

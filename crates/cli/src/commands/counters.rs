@@ -4,10 +4,11 @@ use anyhow::{Result, bail};
 use clap::Args;
 use ibscope_fabric::{PortId, Target, survey};
 
+use crate::local::LocalOptions;
 use crate::options::{FabricOptions, FormatOptions, TableFormat, TimeOptions};
 use crate::outcome::{Outcome, Unreachable, tell, warn};
-use crate::render::count;
 use crate::render::counters::Table;
+use crate::render::{count, local_counters};
 use crate::session::{Session, Wants};
 
 /// Read the ports' counters, with rates over an interval
@@ -17,18 +18,22 @@ Examples:
   ibscope counters --interval 5s           traffic, utilisation and new errors of every port
   ibscope counters leaf07:12               every counter of one port, with its meaning
   ibscope counters leaf07:12 --reset       show them, then clear them
+  ibscope counters --local --interval 1s   this host's ports, with the driver's counters
   ibscope counters --topology fabric.topo --json")]
 pub(super) struct Counters {
     /// Only this node or port
-    #[arg(conflicts_with = "hosts")]
+    #[arg(conflicts_with_all = ["hosts", "local"])]
     target: Option<Target>,
 
     #[command(flatten)]
     time: TimeOptions,
 
     /// Clear the target's counters after showing them. Nothing else in ibscope clears any
-    #[arg(long, requires = "target", conflicts_with_all = ["from", "interval", "hosts"])]
+    #[arg(long, requires = "target", conflicts_with_all = ["from", "interval", "hosts", "local"])]
     reset: bool,
+
+    #[command(flatten)]
+    local: LocalOptions,
 
     #[command(flatten)]
     format: FormatOptions<TableFormat>,
@@ -38,7 +43,21 @@ pub(super) struct Counters {
 }
 
 impl Counters {
+    fn of_this_host(&self) -> Result<Outcome> {
+        let host = self.local.host(&self.fabric.access);
+        let readings = host.read(&self.time, || host.ports())?;
+        match self.format.get() {
+            TableFormat::Text => local_counters::text(&readings),
+            TableFormat::Json => local_counters::json(&readings),
+            TableFormat::Csv => local_counters::csv(&readings),
+        }?;
+        Ok(Outcome::Fine)
+    }
+
     pub(super) fn run(self) -> Result<Outcome> {
+        if self.local.local {
+            return self.of_this_host();
+        }
         let (target, interval, since) =
             (self.target.as_ref(), self.time.interval, self.time.since.as_deref());
         let mut session = Session::read(

@@ -97,7 +97,7 @@ impl Sa {
         self.access.timeout.get_or_insert(DEFAULT_TIMEOUT);
         let mut connection = Connection::open(
             &self.access,
-            if self.gid.is_some() { Need::Gids } else { Need::Lids },
+            if self.gid.is_some() { Need::Gids } else { Need::Administration },
         )?;
         let at = self.address(&mut connection)?;
         let answer =

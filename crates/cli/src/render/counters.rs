@@ -10,9 +10,9 @@ use serde::Serialize;
 use super::{Object, or};
 
 /// The data counters, under the names that their values in bytes have.
-const BYTES: [(&str, Counter); 2] =
+pub(super) const BYTES: [(&str, Counter); 2] =
     [("xmit_bytes", Counter::XmitData), ("rcv_bytes", Counter::RcvData)];
-const WORD: u8 = 4;
+pub(super) const WORD: u8 = 4;
 
 pub(crate) struct Table<'a> {
     snapshot: &'a Snapshot,
@@ -283,17 +283,11 @@ impl<'a> Table<'a> {
     }
 
     fn value_text(&self, port: PortId, counter: Counter) -> Option<String> {
-        let Reading { value, saturated, .. } = self.reading(port, counter)?;
-        Some(format!("{value}{}", if saturated { " (saturated)" } else { "" }))
+        self.reading(port, counter).map(value_text)
     }
 
     fn change_text(&self, port: PortId, counter: Counter) -> Option<String> {
-        let Change { amount, kind, .. } = self.change(port, counter)?;
-        Some(match kind {
-            ChangeKind::Exact => format!("+{amount}"),
-            ChangeKind::Reset => format!("reset, then +{amount}"),
-            _ => format!("+{amount} (saturated)"),
-        })
+        self.change(port, counter).map(change_text)
     }
 
     fn rate_text(&self, port: PortId, counter: Counter) -> Option<String> {
@@ -317,12 +311,24 @@ impl<'a> Table<'a> {
     }
 }
 
+pub(super) fn value_text(Reading { value, saturated, .. }: Reading) -> String {
+    format!("{value}{}", if saturated { " (saturated)" } else { "" })
+}
+
+pub(super) fn change_text(Change { amount, kind, .. }: Change) -> String {
+    match kind {
+        ChangeKind::Exact => format!("+{amount}"),
+        ChangeKind::Reset => format!("reset, then +{amount}"),
+        _ => format!("+{amount} (saturated)"),
+    }
+}
+
 fn bound(is_lower_bound: bool) -> String {
     if is_lower_bound { ">=" } else { "" }.into()
 }
 
 /// `value` with a decimal prefix, as in `1.2 GB`.
-fn scaled(value: f64, unit: &str) -> String {
+pub(super) fn scaled(value: f64, unit: &str) -> String {
     const PREFIXES: [&str; 7] = ["", "k", "M", "G", "T", "P", "E"];
     let step = ((value.max(1.0).log10() / 3.0) as usize).min(PREFIXES.len() - 1);
     match value / 1000_f64.powi(step as i32) {

@@ -80,27 +80,25 @@ pub(crate) fn text(session: &Session, report: &Report, all: bool) -> Result<()> 
         )?;
         let coverage = Coverage::of(session);
         writeln!(out, "{}\n{}", coverage.in_words(), coverage.fec)?;
-        for group in report.findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
-            let (full, rest) =
-                group.split_at(if all { group.len() } else { group.len().min(IN_FULL) });
-            full.iter().try_for_each(|finding| in_full(out, finding, all))?;
-            in_brief(out, rest)?;
-        }
-        if all && !report.silenced.is_empty() {
-            writeln!(out)?;
-            for Silenced { finding, until, reason, .. } in &report.silenced {
-                let reason =
-                    reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-                writeln!(
-                    out,
-                    "silenced until {until}{reason}: {}  {}",
-                    finding.code,
-                    place(finding)
-                )?;
-            }
-        }
-        writeln!(out, "\n{}", verdict(report))
+        list(out, report, all)
     })
+}
+
+/// The findings, worst first, and the verdict.
+pub(super) fn list(out: &mut dyn Write, report: &Report, all: bool) -> io::Result<()> {
+    for group in report.findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
+        let (full, rest) = group.split_at(if all { group.len() } else { group.len().min(IN_FULL) });
+        full.iter().try_for_each(|finding| in_full(out, finding, all))?;
+        in_brief(out, rest)?;
+    }
+    if all && !report.silenced.is_empty() {
+        writeln!(out)?;
+        for Silenced { finding, until, reason, .. } in &report.silenced {
+            let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            writeln!(out, "silenced until {until}{reason}: {}  {}", finding.code, place(finding))?;
+        }
+    }
+    writeln!(out, "\n{}", verdict(report))
 }
 
 fn style(severity: Severity) -> Style {

@@ -1,22 +1,22 @@
-//! A local port's counters: what the files in sysfs stand for, and their stored form.
+//! A local port's counters: what the files in sysfs stand for.
+
+mod stored;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use ibscope_wire::pma::PmaCapabilities;
 use ibscope_wire::smp::PortState;
 use ibscope_wire::{Counter, CounterKind, Field};
 use serde::{Deserialize, Serialize};
+use stored::Row;
+pub use stored::{parse_counters, write_counters};
 
 use super::LocalPort;
-use crate::file::FileError;
 use crate::{Change, Reading, Source};
 
 /// In `hw_counters`, how long the kernel caches the others: a setting.
 const NO_COUNTER: &str = "lifespan";
-const WORD: u128 = 4;
-const BYTES: [(&str, Counter); 2] =
-    [("xmit_bytes", Counter::XmitData), ("rcv_bytes", Counter::RcvData)];
 
 /// The files of one directory by name, each with its number or the reason that it has none.
 pub type CounterFiles = BTreeMap<String, Result<u64, String>>;
@@ -155,107 +155,6 @@ fn reading(counter: Counter, value: u64, is_wide: bool) -> Reading {
 /// What `counters_ext` may call it: `port_xmit_data_64` or `port_unicast_xmit_packets`.
 fn older_names(counter: Counter) -> [String; 2] {
     [format!("{counter}_64"), format!("port_{counter}")]
-}
-
-#[derive(Serialize, Deserialize)]
-struct Row {
-    device: String,
-    port: u8,
-    state: Option<PortState>,
-    #[serde(with = "humantime_serde")]
-    taken: SystemTime,
-    counters: BTreeMap<String, Option<u128>>,
-    extended: Vec<Counter>,
-    width_unknown: Vec<Counter>,
-    saturated: Vec<Counter>,
-    hw_counters: Values,
-    device_hw_counters: Values,
-    unread: BTreeMap<String, String>,
-}
-
-impl From<LocalCounters> for Row {
-    fn from(local: LocalCounters) -> Self {
-        let value = |counter| local.get(counter).map(|reading| u128::from(reading.value));
-        let those = |test: &dyn Fn(Counter, Reading) -> bool| {
-            local.readings.iter().filter(|(c, r)| test(**c, **r)).map(|(c, _)| *c).collect()
-        };
-        let others = local.others.iter().map(|(name, value)| (name.clone(), value.map(u128::from)));
-        let standard = Counter::ALL.iter().map(|&counter| (counter.to_string(), value(counter)));
-        let bytes =
-            BYTES.map(|(name, counter)| (name.into(), value(counter).map(|words| words * WORD)));
-        Self {
-            counters: others.chain(standard).chain(bytes).collect(),
-            extended: those(&|_, reading| reading.source == Source::PortCountersExtended),
-            width_unknown: those(&|counter, _| !local.knows_width(counter)),
-            saturated: those(&|_, reading| reading.saturated),
-            taken: UNIX_EPOCH + local.at,
-            device: local.device,
-            port: local.port,
-            state: local.state,
-            hw_counters: local.hardware,
-            device_hw_counters: local.device_hardware,
-            unread: local.unread,
-        }
-    }
-}
-
-impl TryFrom<Row> for LocalCounters {
-    type Error = String;
-
-    fn try_from(mut row: Row) -> Result<Self, String> {
-        row.counters.retain(|name, _| BYTES.iter().all(|(bytes, _)| bytes != name));
-        let narrowed =
-            |(name, value): (String, Option<u128>)| match value.map(u64::try_from).transpose() {
-                Ok(value) => Ok((name, value)),
-                Err(_) => Err(format!("{name} is too large for a counter")),
-            };
-        let mut others = row.counters.into_iter().map(narrowed).collect::<Result<Values, _>>()?;
-        let restore = |&counter: &Counter| {
-            let value = others.remove(counter.name())??;
-            Some((counter, reading(counter, value, row.extended.contains(&counter))))
-        };
-        Ok(Self {
-            readings: Counter::ALL.iter().filter_map(restore).collect(),
-            others,
-            device: row.device,
-            port: row.port,
-            state: row.state,
-            at: row.taken.duration_since(UNIX_EPOCH).unwrap_or_default(),
-            hardware: row.hw_counters,
-            device_hardware: row.device_hw_counters,
-            unread: row.unread,
-            traffic_width_is_known: row.width_unknown.is_empty(),
-        })
-    }
-}
-
-/// Reads what `ibscope snapshot --local` or `ibscope counters --local --json` wrote.
-pub fn parse_counters(text: &str) -> Result<Vec<LocalCounters>, FileError> {
-    #[derive(Deserialize)]
-    struct Document {
-        schema: u32,
-        ports: Vec<LocalCounters>,
-    }
-    const ADVICE: &str = "write one with ibscope snapshot --local FILE";
-    let wrong = |why: &dyn std::fmt::Display| {
-        format!("this is no reading of local ports ({why}); {ADVICE}")
-    };
-    // A prompt or banner may stand above and below it.
-    let is_start = |line: &str| line.trim_start().starts_with('{');
-    let above: Vec<_> = text.split_inclusive('\n').take_while(|line| !is_start(line)).collect();
-    let json = &text[above.iter().map(|line| line.len()).sum()..];
-    match serde_json::Deserializer::from_str(json).into_iter().next() {
-        Some(Ok(Document { schema: 1, ports })) => Ok(ports),
-        Some(Ok(Document { schema, .. })) => {
-            Err(FileError::new(format!("it has schema {schema}, which needs a later ibscope")))
-        }
-        Some(Err(error)) => {
-            let why = error.to_string();
-            let why = why.split(" at line ").next().unwrap_or_default();
-            Err(FileError::at_line(above.len() + error.line(), wrong(&why)))
-        }
-        None => Err(FileError::new(wrong(&"it holds no JSON"))),
-    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,70 @@
+//! A port's IP addresses, which are those of the network devices on it.
+
+use std::net::IpAddr;
+
+use ibscope_fabric::local::LocalPort;
+use nix::ifaddrs::getifaddrs;
+use nix::sys::socket::SockaddrStorage;
+
+use super::Sysfs;
+use super::files::{names_in, read};
+
+/// An IPoIB link address is a queue pair's number and a GID, as 20 bytes between colons.
+const IPOIB_ADDRESS: usize = 20 * 3 - 1;
+
+impl Sysfs {
+    /// The address of `port` from which to reach `peer`: of those in its family, the most like it.
+    pub fn source_address(&self, port: &LocalPort, peer: IpAddr) -> Option<IpAddr> {
+        let devices = self.net_devices(port);
+        let own = getifaddrs().ok()?.filter(|entry| devices.contains(&entry.interface_name));
+        let distance = |address: IpAddr| match (address, peer) {
+            (IpAddr::V4(own), IpAddr::V4(peer)) => Some(u128::from(own.to_bits() ^ peer.to_bits())),
+            (IpAddr::V6(own), IpAddr::V6(peer)) => Some(own.to_bits() ^ peer.to_bits()),
+            _ => None,
+        };
+        let own = own.filter_map(|entry| ip(&entry.address?));
+        own.filter_map(|address| Some((distance(address)?, address)))
+            .min()
+            .map(|(_, address)| address)
+    }
+
+    /// The Ethernet devices behind its GIDs, and the IPoIB devices whose address ends in its GUID.
+    fn net_devices(&self, port: &LocalPort) -> Vec<String> {
+        let class = self.class("net");
+        let is_on_it = |name: &String| {
+            let address = read(&class.join(name).join("address")).unwrap_or_default();
+            let guid = address.get(12 * 3..).filter(|_| address.len() == IPOIB_ADDRESS);
+            guid.and_then(|guid| guid.parse().ok()).is_some_and(|guid| port.guid == Some(guid))
+        };
+        let ipoib = names_in(&class).unwrap_or_default().into_iter().filter(is_on_it);
+        self.gids(port).into_iter().filter_map(|entry| entry.net_device).chain(ipoib).collect()
+    }
+}
+
+fn ip(address: &SockaddrStorage) -> Option<IpAddr> {
+    let v4 = address.as_sockaddr_in().map(|address| address.ip().into());
+    v4.or_else(|| address.as_sockaddr_in6().map(|address| address.ip().into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn ipoib_devices_are_found_by_the_port_s_guid() {
+        let root = tempfile::tempdir().unwrap();
+        let link =
+            |guid| format!("00:00:10:29:fe:80:00:00:00:00:00:00:00:02:c9:03:00:a1:b2:{guid}\n");
+        for (name, address) in [("ib0", link("c1")), ("ib0.8001", link("c1")), ("ib1", link("c2"))]
+        {
+            let directory = root.path().join("class/net").join(name);
+            fs::create_dir_all(&directory).unwrap();
+            fs::write(directory.join("address"), address).unwrap();
+        }
+        let mut port = LocalPort::new("mlx5_0", 1);
+        port.guid = "0x0002c90300a1b2c1".parse().ok();
+        assert_eq!(Sysfs::at(root.path()).net_devices(&port), ["ib0", "ib0.8001"]);
+    }
+}
