@@ -1,6 +1,7 @@
-//! The file formats: snapshots, topology files and node-name maps.
+//! The file formats: snapshots, topology files, node-name maps and Slurm's topology.conf.
 
 mod name_map;
+mod slurm;
 mod snapshot;
 mod topology;
 
@@ -9,6 +10,7 @@ use std::io::{BufRead, Read};
 
 pub use name_map::parse_name_map;
 use serde::de::DeserializeOwned;
+pub use slurm::{SlurmTopology, slurm_topology};
 pub use snapshot::{write_snapshot, write_snapshot_gzip};
 pub use topology::write_topology;
 
@@ -86,6 +88,11 @@ pub fn parse_fabric(text: &str) -> Result<Loaded, FileError> {
         Some(start) => Ok(Loaded { snapshot: snapshot::parse(text, start)?, warnings: Vec::new() }),
         None => topology::parse(text),
     }
+}
+
+/// Whether `text` is meant as something that [`parse_fabric`] reads.
+pub(crate) fn is_fabric(text: &str) -> bool {
+    snapshot::start(text).is_some() || topology::is_listing(text)
 }
 
 /// Parses TOML, with the line in any error.

@@ -14,6 +14,7 @@
 //! }
 //! ```
 
+pub mod cabling;
 pub mod configure;
 mod engine;
 pub mod file;

@@ -6,6 +6,7 @@ mod target;
 use std::collections::BTreeSet;
 
 pub use hosts::HostList;
+pub(crate) use hosts::compress;
 pub use target::{Selection, Target};
 
 use crate::{Link, Node, NodeId, PortId, Snapshot};

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod fec;
+pub(crate) mod label;
 mod link;
 mod node;
 mod port;
@@ -236,7 +237,7 @@ impl Snapshot {
             port: port.number,
             name: node.name(),
             lid: self.lid(port),
-            label: node.port(port.number).and_then(|port| port.label.clone()),
+            label: node.port_label(port.number).map(Into::into),
         }
     }
 

@@ -14,6 +14,12 @@ use super::{FileError, Loaded};
 use crate::snapshot::MAX_NODES;
 use crate::{Node, NodeId, Snapshot};
 
+pub(super) fn is_listing(text: &str) -> bool {
+    text.lines()
+        .map(str::trim)
+        .any(|line| records::starts_a_node(line) || ports::is_port_line(line))
+}
+
 pub(super) fn parse(text: &str) -> Result<Loaded, FileError> {
     let lines = || (1..).zip(text.lines().map(str::trim));
     let first_record = lines().find(|(_, line)| records::starts_a_node(line));

@@ -1,15 +1,16 @@
 //! Host lists as Slurm writes them, and the links that those hosts depend on.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::str::FromStr;
 
 use super::{Scope, SelectError};
 use crate::{Baseline, Node, NodeId, PortId, Snapshot, printable};
 
 const MAX_HOSTS: usize = 200_000;
+const MAX_WILDCARDS: usize = 1000;
 const MAX_NAME: usize = 255;
 
-/// Host names, written as in `gpu[01-64,70],login1`.
+/// Host names, written as in `gpu[01-64,70],login1`. A `*` in one stands for any text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostList(Vec<String>);
 
@@ -32,6 +33,8 @@ impl FromStr for HostList {
         }
         if hosts.is_empty() {
             Err(SelectError("the host list is empty".into()))
+        } else if hosts.iter().filter(|name| name.contains('*')).count() > MAX_WILDCARDS {
+            Err(SelectError("a host list may hold at most 1,000 names with a *".into()))
         } else {
             Ok(Self(hosts))
         }
@@ -92,12 +95,17 @@ impl HostList {
     pub fn scope(&self, snapshot: &Snapshot, past: Option<&Snapshot>) -> (Scope, Vec<&str>) {
         let mut missing: HashSet<String> = self.0.iter().map(|name| name.to_lowercase()).collect();
         let wanted = missing.clone();
+        let patterns: Vec<_> = wanted.iter().filter(|name| name.contains('*')).collect();
+        let fitting = |host: String| {
+            let patterns = patterns.iter().copied().filter(|pattern| fits(pattern, &host));
+            patterns.chain(wanted.get(&host)).collect::<Vec<_>>()
+        };
         let mut ports_in = |snapshot: &Snapshot| {
             let mut is_wanted = |node: &Node| {
                 node.host_names()
                     .map(str::to_lowercase)
-                    .filter(|name| wanted.contains(name))
-                    .map(|name| missing.remove(&name))
+                    .flat_map(fitting)
+                    .map(|name| missing.remove(name))
                     .count()
                     > 0
             };
@@ -123,6 +131,49 @@ impl HostList {
         let missing = self.0.iter().filter(|name| missing.remove(&name.to_lowercase()));
         (Scope(Some(ports)), missing.map(String::as_str).collect())
     }
+}
+
+/// Whether `name` is `pattern`, which has a `*`, with some text for each.
+fn fits(pattern: &str, name: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let inner = name
+        .strip_prefix(parts.next().unwrap_or_default())
+        .and_then(|rest| rest.strip_suffix(parts.next_back().unwrap_or_default()));
+    inner
+        .and_then(|inner| parts.try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}
+
+/// `names` as one list, with ranges for the numbers that they end in.
+pub(crate) fn compress<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    const MOST_DIGITS: usize = 9;
+    let mut stems = BTreeMap::<_, BTreeSet<(usize, &str)>>::new();
+    for name in names {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let has_number = stem > 0 && (1..=MOST_DIGITS).contains(&(name.len() - stem));
+        let (stem, digits) = name.split_at(if has_number { stem } else { name.len() });
+        stems.entry((stem, has_number)).or_default().insert((digits.len(), digits));
+    }
+    let list = |((stem, _), numbers): ((&str, bool), BTreeSet<(usize, &str)>)| {
+        let mut runs: Vec<(&str, &str)> = Vec::new();
+        for &(_, digits) in &numbers {
+            // A range is padded as its first number is.
+            let continues = |(first, last): &&mut (&str, &str)| {
+                let width = first.len();
+                last.parse().is_ok_and(|last: u32| format!("{:0width$}", last + 1) == digits)
+            };
+            match runs.last_mut().filter(continues) {
+                Some((_, last)) => *last = digits,
+                None => runs.push((digits, digits)),
+            }
+        }
+        let range = |(first, last): (&str, &str)| {
+            if first == last { first.to_owned() } else { format!("{first}-{last}") }
+        };
+        let ranges = runs.into_iter().map(range).collect::<Vec<_>>().join(",");
+        if numbers.len() == 1 { format!("{stem}{ranges}") } else { format!("{stem}[{ranges}]") }
+    };
+    stems.into_iter().map(list).collect::<Vec<_>>().join(",")
 }
 
 fn ports_of(snapshot: &Snapshot, hosts: Vec<NodeId>) -> BTreeSet<PortId> {
@@ -164,6 +215,23 @@ mod tests {
             names("r[1-2]n[099-100]-ib").unwrap(),
             "r1n099-ib r1n100-ib r2n099-ib r2n100-ib"
         );
+    }
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        let fitting = |pattern| ["gpu", "gpu01-ib", "agpu"].map(|name| fits(pattern, name));
+        assert_eq!(fitting("gpu*"), [true, true, false]);
+        assert_eq!(fitting("*u*i*"), [false, true, false]);
+        assert_eq!(fitting("gpu*u"), [false, false, false]);
+    }
+
+    #[test]
+    fn compressed_names_expand_to_the_same_names() {
+        let given = "gpu gpu8 gpu9 gpu09 gpu10 gpu12 gpu099 gpu100 login1 r1n-ib 7";
+        let list = compress(given.split(' '));
+        assert_eq!(list, "7,gpu,gpu[8-9,09-10,12,099-100],login1,r1n-ib");
+        let expanded = names(&list).unwrap();
+        assert_eq!(BTreeSet::from_iter(expanded.split(' ')), given.split(' ').collect());
     }
 
     #[test]

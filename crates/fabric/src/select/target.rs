@@ -8,17 +8,20 @@ use ibscope_wire::{Guid, Lid, Route};
 use serde_with::DeserializeFromStr;
 
 use super::SelectError;
+use crate::snapshot::label::label_parts;
 use crate::text::some_of;
 use crate::{Node, NodeId, PortId, Snapshot, printable};
 
 const CANDIDATES_SHOWN: usize = 12;
 
 /// A LID (`12`), GUID (`0x0002c9…`), directed route (`0,1,5`) or name, with an optional `:PORT`.
+/// The port is a number, or a label such as `1/6/2`.
 #[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub struct Target {
     text: String,
     node: Form,
     port: Option<u8>,
+    label: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,8 +65,10 @@ impl FromStr for Target {
         let is_number =
             |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let text = text.trim();
+        let labelled = text.rsplit_once(':').filter(|(_, label)| label_parts(label).is_some());
         let (node, port) =
             match text.rsplit_once(':') {
+                Some((node, _)) if labelled.is_some() => (node.trim_end(), None),
                 Some((node, port)) if is_number(port) => {
                     let number = port.parse().ok().filter(|&number| number != u8::MAX);
                     (
@@ -96,7 +101,8 @@ impl FromStr for Target {
             }
             _ => Form::Name(node.to_owned()),
         };
-        Ok(Self { text: text.to_owned(), node, port })
+        let label = labelled.map(|(_, label)| label.trim().to_owned());
+        Ok(Self { text: text.to_owned(), node, port, label })
     }
 }
 
@@ -107,16 +113,17 @@ impl fmt::Display for Target {
 }
 
 impl Target {
-    /// Where it is, if its form alone says so: a LID or a route.
+    /// Where it is, if its form alone says so: a LID or a route, with no label to look up.
     pub fn destination(&self) -> Option<Destination> {
         match &self.node {
+            _ if self.label.is_some() => None,
             Form::Lid(lid) => Some(Destination::Lid(*lid)),
             Form::Route(route) => Some(Destination::Route(route.clone())),
             _ => None,
         }
     }
 
-    /// The port after the colon.
+    /// The port after the colon, if that is a number.
     pub fn port(&self) -> Option<u8> {
         self.port
     }
@@ -143,6 +150,17 @@ impl Target {
 
     /// Every node that the target fits.
     pub fn matches(&self, snapshot: &Snapshot) -> Vec<Selection> {
+        let mut found = self.nodes(snapshot);
+        if let Some(label) = &self.label {
+            found.retain_mut(|found| {
+                found.port = snapshot[found.node].port_labelled(label);
+                found.port.is_some()
+            });
+        }
+        found
+    }
+
+    fn nodes(&self, snapshot: &Snapshot) -> Vec<Selection> {
         let at_node = |(node, _)| Selection { node, port: self.port };
         let at_port = |port: PortId| {
             let implied = (!snapshot[port.node].is_switch()).then_some(port.number);
@@ -190,6 +208,12 @@ impl Target {
     }
 
     fn not_found(&self, snapshot: &Snapshot) -> SelectError {
+        if let (Some(label), [found, ..]) = (&self.label, &self.nodes(snapshot)[..]) {
+            let (name, label) = (snapshot[found.node].name(), printable(label));
+            return SelectError(format!(
+                "no port of {name} is known by the label {label}; give its number"
+            ));
+        }
         SelectError(match &self.node {
             Form::Lid(lid) => format!("no port has LID {lid}"),
             Form::Guid(guid) => format!("no node or port has GUID {guid}"),

@@ -9,7 +9,7 @@ use super::{Port, Unread, stored};
 use crate::printable;
 use crate::routes::UnicastTable;
 
-const MELLANOX: u32 = 0x2c9;
+pub(super) const MELLANOX: u32 = 0x2c9;
 const AGGREGATION_NODE: u16 = 0xcf09;
 
 /// A switch, adapter or router. `None` means unknown.
@@ -179,17 +179,53 @@ impl Node {
             .flat_map(|host| [host, host.split('.').next().unwrap_or(host)])
     }
 
+    /// The `DEVICE` of an adapter whose description or else alias has the form `HOST DEVICE`.
+    pub fn adapter_name(&self) -> Option<&str> {
+        let host = self.host()?;
+        let mut names = [&self.description, &self.alias].into_iter().flatten();
+        names.find_map(|name| name.trim_start().strip_prefix(host)?.split_whitespace().next())
+    }
+
+    /// Whether nobody has named it, so that its like have the same name.
+    pub(crate) fn has_factory_name(&self) -> bool {
+        let name = self.short_name();
+        name.is_empty() || name.contains("Mellanox Technologies")
+    }
+
+    /// The same node with nothing but its names and its model.
+    pub(crate) fn identity(&self) -> Self {
+        Self {
+            description: self.description.clone(),
+            alias: self.alias.clone(),
+            vendor_id: self.vendor_id,
+            device_id: self.device_id,
+            name_is_shared: self.name_is_shared,
+            ..Self::new(self.guid, self.kind, self.port_count)
+        }
+    }
+
+    /// Each name that stands for this node as a whole.
+    pub(crate) fn whole_names(&self) -> impl Iterator<Item = &str> {
+        [self.alias.as_deref(), self.description.as_deref(), Some(self.short_name())]
+            .into_iter()
+            .flatten()
+    }
+
+    /// The names of the host or managed switch that this node is part of.
+    pub(crate) fn unit_names(&self) -> impl Iterator<Item = &str> {
+        let switch = self.description.as_deref().and_then(managed_switch).map(|(name, _)| name);
+        self.host_names().chain(switch)
+    }
+
     /// Whether `name` is all of one of this node's names, letter case aside.
     pub(crate) fn is_called(&self, name: &str) -> bool {
-        let names = [self.alias.as_deref(), self.description.as_deref(), Some(self.short_name())];
-        names.into_iter().flatten().any(|own| own.trim().eq_ignore_ascii_case(name))
+        self.whole_names().any(|own| own.trim().eq_ignore_ascii_case(name))
             || (name.ends_with(')') && self.name() == name)
     }
 
     /// Whether `name` is that of the host or managed switch that this node is part of.
     pub(crate) fn is_part_of(&self, name: &str) -> bool {
-        let switch = self.description.as_deref().and_then(managed_switch).map(|(name, _)| name);
-        self.host_names().chain(switch).any(|own| own.eq_ignore_ascii_case(name))
+        self.unit_names().any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// The bytes that a port with `lanes` lanes could have sent in one tick of PortXmitWait.

@@ -1,0 +1,286 @@
+//! Finding a sheet's devices and ports in a fabric, which turns the sheet into a snapshot.
+
+use std::collections::{HashMap, HashSet};
+
+use ibscope_wire::Guid;
+use ibscope_wire::smp::NodeKind;
+
+use super::sheet::{End, Row};
+use crate::file::FileError;
+use crate::snapshot::label::{caged_port, label_parts};
+use crate::{Node, NodeId, PortId, Snapshot, some_of};
+
+/// Where an end of a cable is in the fabric.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Port(PortId),
+    /// On one of these adapters.
+    Among(&'a [NodeId]),
+    Absent,
+}
+
+/// The planned fabric, each of its nodes in `fabric`, and the rows that had to be left out.
+pub(super) fn place(
+    rows: &[Row],
+    fabric: &Snapshot,
+) -> (Snapshot, Vec<Option<NodeId>>, Vec<FileError>) {
+    let (names, mut faults) = (Names::of(fabric), Vec::new());
+    let mut placed = Vec::new();
+    for row in rows {
+        match row.ends.each_ref().map(|end| names.place(end)) {
+            [Ok(a), Ok(b)] => {
+                let places =
+                    [by_cable(fabric, &row.ends[0], a, b), by_cable(fabric, &row.ends[1], b, a)];
+                placed.push((row, places));
+            }
+            [Err(why), _] | [_, Err(why)] => faults.push(FileError::at_line(row.line, why)),
+        }
+    }
+    let mut builder = Builder::new(fabric, &placed);
+    for (row, places) in placed {
+        faults.extend(builder.add(row, places).err().map(|why| FileError::at_line(row.line, why)));
+    }
+    faults.sort_by_key(|fault| fault.line);
+    (builder.planned, builder.known, faults)
+}
+
+/// Of several adapters with one name, the one that is cabled to the other end is meant.
+fn by_cable<'a>(fabric: &Snapshot, end: &End, own: Place<'a>, other: Place<'_>) -> Place<'a> {
+    let (Place::Among(adapters), Place::Port(far)) = (own, other) else { return own };
+    let is_meant = |peer: &PortId| {
+        adapters.binary_search(&peer.node).is_ok() && end.number.is_none_or(|it| it == peer.number)
+    };
+    fabric[far].peer().filter(is_meant).map_or(own, Place::Port)
+}
+
+fn key(name: &str) -> String {
+    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+fn title(end: &End) -> String {
+    let name =
+        end.guid.filter(|_| end.name.is_empty()).map_or(end.name.clone(), |it| it.to_string());
+    end.adapter.as_ref().map_or(name.clone(), |adapter| format!("{name} {adapter}"))
+}
+
+/// The fabric's nodes by all that a sheet may call them.
+struct Names<'a> {
+    fabric: &'a Snapshot,
+    guids: HashMap<Guid, Vec<NodeId>>,
+    whole: HashMap<String, Vec<NodeId>>,
+    /// By the host or director that they are part of.
+    parts: HashMap<String, Vec<NodeId>>,
+    /// What any host calls an adapter, less its number.
+    adapters: HashSet<String>,
+}
+
+impl<'a> Names<'a> {
+    fn of(fabric: &'a Snapshot) -> Self {
+        fn add(list: &mut Vec<NodeId>, id: NodeId) {
+            list.extend((list.last() != Some(&id)).then_some(id));
+        }
+        let (guids, whole, parts, adapters) = Default::default();
+        let mut names = Self { fabric, guids, whole, parts, adapters };
+        for (id, node) in fabric.nodes() {
+            node.guids().for_each(|guid| add(names.guids.entry(guid).or_default(), id));
+            let with_adapter = node.adapter_name().into_iter().flat_map(|adapter| {
+                node.host_names().map(move |host| key(&format!("{host} {adapter}")))
+            });
+            for name in node.whole_names().map(key).chain(with_adapter) {
+                add(names.whole.entry(name).or_default(), id);
+            }
+            node.unit_names().for_each(|name| add(names.parts.entry(key(name)).or_default(), id));
+            names.adapters.extend(node.adapter_name().map(family));
+        }
+        names
+    }
+
+    fn nodes(&self, end: &End) -> Result<&[NodeId], String> {
+        if let Some(found) = end.guid.and_then(|guid| self.guids.get(&guid)) {
+            return Ok(found);
+        }
+        let name = key(&end.name);
+        let (host, rest) = name.split_at(name.find(' ').unwrap_or(name.len()));
+        let spellings = [name.clone(), format!("{}{rest}", host.split('.').next().unwrap_or(host))];
+        let spellings = spellings.iter().filter(|name| !name.is_empty());
+        let whole = spellings.clone().find_map(|name| self.whole.get(name));
+        let part = spellings.clone().find_map(|name| self.parts.get(name));
+        let found = whole.or(part).map_or(&[][..], Vec::as_slice);
+        let is_host = found.first().is_some_and(|&id| self.fabric[id].adapter_name().is_some());
+        let Some(adapter) = end.adapter.as_deref().filter(|_| is_host && whole.is_none()) else {
+            return Ok(found);
+        };
+        if !self.adapters.contains(&family(adapter)) {
+            let own: Vec<_> = found.iter().map(|&id| self.fabric[id].name()).collect();
+            return Err(format!(
+                "{adapter} is no port, and no name of an adapter such as {}",
+                some_of(&own, 3)
+            ));
+        }
+        let mut named = spellings.map(|name| key(&format!("{name} {adapter}")));
+        Ok(named.find_map(|name| self.whole.get(&name)).map_or(&[], Vec::as_slice))
+    }
+
+    fn place(&self, end: &End) -> Result<Place<'_>, String> {
+        match self.nodes(end)? {
+            [] => Ok(Place::Absent),
+            &[node] => port_on(self.fabric, node, end).map(Place::Port),
+            several if !self.fabric[several[0]].is_switch() => Ok(Place::Among(several)),
+            several => {
+                Err(format!("{} fits {} switches; give its GUID", title(end), several.len()))
+            }
+        }
+    }
+}
+
+/// `mlx5_` for `mlx5_3`.
+fn family(adapter: &str) -> String {
+    adapter.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase()
+}
+
+fn port_on(fabric: &Snapshot, id: NodeId, end: &End) -> Result<PortId, String> {
+    let node = &fabric[id];
+    let number = match end.label.as_deref() {
+        Some(label) if node.is_switch() || end.adapter.is_none() => {
+            node.port_labelled(label).ok_or_else(|| {
+                format!("no port of {} is known by the label {label}; give its number", node.name())
+            })?
+        }
+        _ if node.is_switch() => {
+            end.number.ok_or_else(|| format!("{} needs a port", node.name()))?
+        }
+        _ => {
+            let by_guid =
+                node.ports().iter().find(|port| port.guid.is_some() && port.guid == end.guid);
+            match (end.number, by_guid, node.ports()) {
+                (Some(number), ..) => number,
+                (None, Some(port), _) | (None, None, [port]) => port.number(),
+                _ => return Err(format!("{} has several ports; say which", node.name())),
+            }
+        }
+    };
+    match number <= node.port_count {
+        true => Ok(id.port(number)),
+        false => {
+            Err(format!("{} has no port {number}; its last is {}", node.name(), node.port_count))
+        }
+    }
+}
+
+struct Builder<'a> {
+    fabric: &'a Snapshot,
+    planned: Snapshot,
+    known: Vec<Option<NodeId>>,
+    /// The planned node for each of the fabric's.
+    copies: HashMap<NodeId, NodeId>,
+    /// The fabric's ports that some row certainly means.
+    claimed: HashSet<PortId>,
+    /// The absent devices whose ports show them to be switches.
+    switches: HashMap<(String, Option<Guid>), Option<NodeId>>,
+    lines: HashMap<PortId, usize>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(fabric: &'a Snapshot, rows: &[(&Row, [Place<'_>; 2])]) -> Self {
+        let (planned, known, copies, claimed, switches, lines) = Default::default();
+        let mut builder = Self { fabric, planned, known, copies, claimed, switches, lines };
+        for (end, place) in rows.iter().flat_map(|(row, places)| row.ends.iter().zip(places)) {
+            let is_switch = end.number.is_some_and(|number| number > 2)
+                || (end.label.is_some() && end.adapter.is_none());
+            match *place {
+                Place::Port(port) => _ = builder.claimed.insert(port),
+                Place::Absent if is_switch => {
+                    builder.switches.insert((key(&end.name), end.guid), None);
+                }
+                _ => {}
+            }
+        }
+        builder
+    }
+
+    fn add(&mut self, row: &Row, places: [Place<'_>; 2]) -> Result<(), String> {
+        let ends = [self.port(&row.ends[0], places[0])?, self.port(&row.ends[1], places[1])?];
+        for at in [0, 1] {
+            let Some((port, peer)) = ends[at].and_then(|it| Some((it, self.planned[it].peer()?)))
+            else {
+                continue;
+            };
+            // Sheets often list a cable from both of its ends.
+            let is_absent_twin = || {
+                let title = key(&title(&row.ends[1 - at]));
+                self.known[peer.node.index()].is_none()
+                    && key(&self.planned[peer.node].name()) == title
+            };
+            if ends[1 - at].map_or_else(is_absent_twin, |other| other == peer) {
+                return Ok(());
+            }
+            let (name, line) = (self.planned.name_of(port), self.lines[&port]);
+            return Err(format!("line {line} has another cable on {name}"));
+        }
+        let [a, b] =
+            [0, 1].map(|at| ends[at].unwrap_or_else(|| self.absent_adapter(&row.ends[at])));
+        if a == b {
+            return Err("both ends are the same port".into());
+        }
+        self.planned.connect(a, b);
+        self.lines.extend([(a, row.line), (b, row.line)]);
+        Ok(())
+    }
+
+    /// The planned port; `None` for one on an absent adapter, of which a host may have many.
+    fn port(&mut self, end: &End, place: Place<'_>) -> Result<Option<PortId>, String> {
+        const MOST_TO_CHOOSE_FROM: usize = 64;
+        let port = match place {
+            Place::Port(port) => port,
+            Place::Absent => return Ok(self.absent_switch(end)),
+            Place::Among(adapters) => {
+                let ports = adapters.iter().filter_map(|&id| port_on(self.fabric, id, end).ok());
+                let mut free = ports.filter(|port| !self.claimed.contains(port));
+                match (adapters.len() <= MOST_TO_CHOOSE_FROM).then(|| (free.next(), free.next())) {
+                    Some((None, _)) => return Ok(None),
+                    Some((Some(only), None)) => only,
+                    _ => {
+                        let (name, count) = (title(end), adapters.len());
+                        return Err(format!(
+                            "{name} fits {count} adapters; give the adapter's name or GUID"
+                        ));
+                    }
+                }
+            }
+        };
+        let copy = *self.copies.entry(port.node).or_insert_with(|| {
+            self.known.push(Some(port.node));
+            self.planned.add(self.fabric[port.node].identity())
+        });
+        Ok(Some(copy.port(port.number)))
+    }
+
+    fn absent_switch(&mut self, end: &End) -> Option<PortId> {
+        let id = *self.switches.get_mut(&(key(&end.name), end.guid))?.get_or_insert_with(|| {
+            let mut node = Node::new(end.guid.unwrap_or_default(), NodeKind::Switch, u8::MAX - 1);
+            node.description = Some(end.name.clone());
+            self.known.push(None);
+            self.planned.add(node)
+        });
+        let node = &mut self.planned[id];
+        let Some(label) = end.label.as_deref() else { return Some(id.port(end.number?)) };
+        // With no model to go by, a label of a known shape is believed. Any other takes a free port.
+        let usual = label_parts(label).and_then(|parts| match parts[..] {
+            [1, number] => number.try_into().ok(),
+            _ => caged_port(&parts),
+        });
+        let known = node.ports().iter().find(|port| port.label.as_deref() == Some(label));
+        let mut free =
+            usual.into_iter().chain((1..u8::MAX).rev()).filter(|&it| node.port(it).is_none());
+        let number = known.map(crate::Port::number).or_else(|| free.next())?;
+        node.port_mut(number).label = Some(label.to_owned());
+        Some(id.port(number))
+    }
+
+    fn absent_adapter(&mut self, end: &End) -> PortId {
+        let mut node = Node::new(end.guid.unwrap_or_default(), NodeKind::Adapter, 2);
+        node.description = (!end.name.is_empty()).then(|| title(end));
+        self.known.push(None);
+        self.planned.add(node).port(end.number.unwrap_or(1))
+    }
+}
