@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use ibscope_fabric::cabling::{Comparison, Rewiring};
 use ibscope_fabric::{
-    Baseline, Change, Link, NodeId, PortId, PortName, Reading, Scope, Snapshot, printable,
+    Baseline, Change, Link, NodeId, PortId, PortName, Reading, Scope, Snapshot, Tiers, printable,
 };
 use ibscope_wire::Counter;
 use ibscope_wire::smp::PortState;
 
 use crate::finding::Draft;
+use crate::policy::SiteRouting;
+use crate::routing::Routing;
 use crate::rules::{duplicate_guid, subnet_manager};
 use crate::{Check, Code, ExpectedRate, Severity, Thresholds};
 
@@ -48,6 +51,10 @@ pub(crate) struct Context<'a> {
     pub(crate) twins: HashSet<NodeId>,
     pub(crate) lacks_master: bool,
     pub(crate) missing_hosts: &'a [String],
+    pub(crate) tiers: Tiers,
+    pub(crate) plan: Option<(Comparison<'a>, Rewiring)>,
+    pub(crate) routing: Option<Routing<'a>>,
+    pub(crate) site_routing: SiteRouting,
 }
 
 /// A link, or the one known end of a cable whose other end is silent.
@@ -107,11 +114,22 @@ impl<'a> Context<'a> {
             twins: duplicate_guid::groups(snapshot).into_values().flatten().collect(),
             lacks_master: subnet_manager::lacks_master(snapshot),
             missing_hosts: &check.missing_hosts,
+            tiers: Tiers::of(snapshot),
+            plan: check.plan.map(|plan| {
+                let comparison = plan.compare(snapshot);
+                let rewiring = comparison.rewiring();
+                (comparison, rewiring)
+            }),
+            routing: check.routes.then(|| Routing::of(snapshot)),
+            site_routing: check.policy.routing,
         }
     }
 
     pub(crate) fn name(&self, port: PortId) -> PortName {
-        self.snapshot.name_of(port)
+        match &self.plan {
+            Some((plan, _)) => plan.name_now(port),
+            None => self.snapshot.name_of(port),
+        }
     }
 
     pub(crate) fn names(&self, cable: Cable<'_>) -> Vec<PortName> {

@@ -13,23 +13,31 @@
 //! ```
 
 mod context;
+mod diff;
 mod expectation;
 mod finding;
+mod islands;
 mod local;
 mod merge;
 mod policy;
+mod routing;
 mod rules;
+mod shape;
 mod silence;
 mod words;
 
 use std::time::SystemTime;
 
 use context::Context;
+pub use diff::{Difference, DifferenceKind, diff};
 pub use expectation::ExpectedRate;
 pub use finding::{Code, Finding, Severity};
+use ibscope_fabric::cabling::Plan;
 use ibscope_fabric::{Scope, Snapshot};
 pub use local::LocalCheck;
 pub use policy::{BerLimit, BerLimits, Policy, Thresholds};
+pub use routing::RouteSummary;
+pub use shape::{PlanSummary, TierSummary};
 pub use silence::Silenced;
 
 /// A check of one snapshot, and what to hold it against.
@@ -46,6 +54,10 @@ pub struct Check<'a> {
     pub missing_hosts: Vec<String>,
     /// The rate that every link should have.
     pub expected_rate: Option<ExpectedRate>,
+    /// How the fabric should be cabled. Without it, each leaf is held against those beside it.
+    pub plan: Option<&'a Plan>,
+    /// Whether to check the snapshot's forwarding tables, for the whole subnet.
+    pub routes: bool,
     /// Thresholds and silences.
     pub policy: Policy,
     /// The date against which silences expire. Without it, they do not.
@@ -60,8 +72,14 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Findings that the policy silences.
     pub silenced: Vec<Silenced>,
-    /// Remarks on the policy: silences that have expired or name nothing.
+    /// Remarks on the policy and the plan: what in them has expired or names nothing.
     pub remarks: Vec<String>,
+    /// The switches by tier, from the leaves up.
+    pub tiers: Vec<TierSummary>,
+    /// How much of the plan was found, if there is one.
+    pub plan: Option<PlanSummary>,
+    /// How much of the routing was checked, if that was asked for.
+    pub routes: Option<RouteSummary>,
 }
 
 impl Report {
@@ -81,6 +99,8 @@ impl<'a> Check<'a> {
             scope: snapshot.scope.clone(),
             missing_hosts,
             expected_rate,
+            plan: None,
+            routes: false,
             policy,
             today,
         }
@@ -88,9 +108,19 @@ impl<'a> Check<'a> {
 
     /// Applies every rule.
     pub fn run(&self) -> Report {
-        let drafts = rules::apply(&Context::new(self));
+        let context = Context::new(self);
+        let (drafts, planned) =
+            (rules::apply(&context), context.plan.as_ref().map(|(plan, _)| plan.before()));
         // Silences come before merging, so that a known fault does not hide a new one on its cable.
-        let (drafts, silenced, remarks) = silence::apply(self, drafts);
-        Report { findings: merge::merge(drafts), silenced, remarks }
+        let (drafts, silenced, mut remarks) = silence::apply(self, planned, drafts);
+        remarks.extend(shape::remarks(&context));
+        Report {
+            findings: merge::merge(drafts),
+            silenced,
+            remarks,
+            tiers: TierSummary::all(self.snapshot, &context.tiers),
+            plan: PlanSummary::of(&context),
+            routes: context.routing.map(|routing| routing.summary),
+        }
     }
 }

@@ -42,7 +42,7 @@ impl<'a> LocalCheck<'a> {
         let rules = [states::check, rates::check, counts::check];
         let drafts = rules.iter().flat_map(|rule| rule(self)).collect();
         let (drafts, silenced, remarks) = silence::apply_locally(self, drafts);
-        Report { findings: merge::by_port(drafts), silenced, remarks }
+        Report { findings: merge::by_port(drafts), silenced, remarks, ..Report::default() }
     }
 
     /// The active ports that carry traffic, which those of an SMI device do not.

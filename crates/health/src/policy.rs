@@ -14,8 +14,25 @@ use crate::silence::Silence;
 pub struct Policy {
     /// When a reading becomes a finding.
     pub thresholds: Thresholds,
+    pub(crate) routing: SiteRouting,
     #[serde(rename = "silence")]
     pub(crate) silences: Vec<Silence>,
+}
+
+/// What the tables do not tell of a site's routing. Either may break a credit loop.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SiteRouting {
+    /// Switches may send a packet by another port than their tables give.
+    pub(crate) adaptive: bool,
+    /// The routing engine may spread paths over virtual lanes.
+    pub(crate) layered: bool,
+}
+
+impl Default for SiteRouting {
+    fn default() -> Self {
+        Self { adaptive: true, layered: true }
+    }
 }
 
 impl Policy {
@@ -74,6 +91,9 @@ pub struct Thresholds {
     /// The share of the links between two models that sets the rate expected of the rest.
     #[serde(deserialize_with = "share")]
     pub peer_majority: f64,
+    /// How many times its share of the destinations a link carries.
+    #[serde(deserialize_with = "factor")]
+    pub route_imbalance: f64,
 }
 
 impl Default for Thresholds {
@@ -94,6 +114,7 @@ impl Default for Thresholds {
             outlier_drops_factor: 20,
             congestion: 0.1,
             peer_majority: 0.75,
+            route_imbalance: 1.5,
         }
     }
 }

@@ -4,6 +4,7 @@ mod background_counts;
 mod congestion;
 mod counter_saturated;
 mod counters_unreadable;
+mod credit_loop;
 pub(crate) mod duplicate_guid;
 mod duplicate_lid;
 mod fec_mismatch;
@@ -14,13 +15,19 @@ mod lane_degraded;
 mod link_errors;
 mod link_flapping;
 mod link_lost;
+mod link_missing;
+mod link_miswired;
 mod link_not_active;
 mod link_rate;
 mod mtu_mismatch;
 mod node_unresponsive;
 mod outliers;
 mod rising_drops;
+mod route_broken;
+mod route_imbalance;
 pub(crate) mod subnet_manager;
+mod uplinks_fewer;
+mod wrong_rail;
 
 use crate::context::Context;
 use crate::finding::Draft;
@@ -46,10 +53,18 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     counters_unreadable::check,
     congestion::check,
     counter_saturated::check,
+    link_miswired::check,
+    link_missing::check,
+    wrong_rail::check,
+    route_broken::check,
+    credit_loop::check,
+    route_imbalance::check,
 ];
 
 pub(crate) fn apply(context: &Context<'_>) -> Vec<Draft> {
     let mut drafts: Vec<Draft> = RULES.iter().flat_map(|rule| rule(context)).collect();
+    link_missing::supersede_losses(&mut drafts);
+    drafts.extend(uplinks_fewer::check(context, &drafts));
     drafts.extend(background_counts::check(context, &drafts));
     drafts
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use ibscope_fabric::{Target, printable};
+use ibscope_fabric::{Node, Snapshot, Target, printable};
 use ibscope_wire::Guid;
 use serde::{Deserialize, Serialize};
 
@@ -98,15 +98,18 @@ pub struct Silenced {
 /// A silence in force, its target looked up.
 struct Active<'a> {
     rule: &'a Rule,
-    places: Vec<(Guid, Option<u8>)>,
+    places: Vec<(&'a Node, Option<u8>)>,
 }
 
 impl Active<'_> {
     fn covers(&self, finding: &Finding) -> bool {
         // A silence for one port does not cover a fault of many cables that happens to include it.
-        let is_at = |&(guid, number): &(Guid, Option<u8>)| {
+        let is_at = |&(node, number): &(&Node, Option<u8>)| {
             let fits = |port: &ibscope_fabric::PortName| {
-                port.node_guid == guid && number.is_none_or(|number| number == port.port)
+                // An absent device that a plan only names has no GUID.
+                port.node_guid == node.guid
+                    && (node.guid != Guid(0) || port.node == node.description)
+                    && number.is_none_or(|number| number == port.port)
             };
             let is_one_cable = finding.ports.len() <= 2
                 || matches!(finding.code, Code::DuplicateGuid | Code::DuplicateLid);
@@ -125,6 +128,7 @@ impl Active<'_> {
 /// The drafts that remain, those silenced, and remarks on silences that do nothing.
 pub(crate) fn apply(
     check: &Check<'_>,
+    planned: Option<&Snapshot>,
     drafts: Vec<Draft>,
 ) -> (Vec<Draft>, Vec<Silenced>, Vec<String>) {
     let (mut active, mut remarks) = (Vec::new(), Vec::new());
@@ -133,13 +137,13 @@ pub(crate) fn apply(
             remarks.push(remark);
             continue;
         }
-        let snapshots = [Some(check.snapshot), check.since].into_iter().flatten();
+        let snapshots = [Some(check.snapshot), check.since, planned].into_iter().flatten();
         let places: Vec<_> = snapshots
             .flat_map(|snapshot| {
                 rule.at
                     .iter()
                     .flat_map(|at| at.matches(snapshot))
-                    .map(|found| (snapshot[found.node].guid, found.port))
+                    .map(|found| (&snapshot[found.node], found.port))
             })
             .collect();
         if rule.at.is_some() && places.is_empty() {

@@ -62,7 +62,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     drafts
 }
 
-/// Each vanished node, with one node that stands for all that it was cabled to or shared a host with.
+/// The nodes that have vanished, by island.
 fn islands(context: &Context<'_>, past: &Snapshot) -> HashMap<NodeId, NodeId> {
     // A fabric read through a topology file keeps the nodes that no longer answer.
     let is_absent = |&id: &NodeId| {
@@ -73,26 +73,7 @@ fn islands(context: &Context<'_>, past: &Snapshot) -> HashMap<NodeId, NodeId> {
                 .any(|port| matches!(port.unread, Some(Unread::Silent | Unread::Unreachable)))
     };
     let is_gone = |id: NodeId| context.baseline.nodes_now(id).iter().all(is_absent);
-    let gone: BTreeSet<NodeId> = past.nodes().map(|(id, _)| id).filter(|&id| is_gone(id)).collect();
-    let mut hosts = HashMap::<&str, Vec<NodeId>>::new();
-    gone.iter()
-        .filter_map(|&id| Some((past[id].host()?, id)))
-        .for_each(|(host, id)| hosts.entry(host).or_default().push(id));
-
-    let mut islands = HashMap::new();
-    for &first in &gone {
-        let mut frontier = vec![first];
-        while let Some(id) = frontier.pop() {
-            if gone.contains(&id) && !islands.contains_key(&id) {
-                islands.insert(id, first);
-                frontier.extend(past[id].ports().iter().filter_map(|port| Some(port.peer()?.node)));
-                frontier.extend(
-                    past[id].host().and_then(|host| hosts.remove(host)).unwrap_or_default(),
-                );
-            }
-        }
-    }
-    islands
+    crate::islands::islands(past, is_gone)
 }
 
 fn one_link(context: &Context<'_>, past: &Snapshot, loss: &Loss<'_>) -> Draft {

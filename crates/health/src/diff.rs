@@ -1,0 +1,361 @@
+//! What differs between two snapshots of a fabric.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use ibscope_fabric::cabling::{Comparison, Move};
+use ibscope_fabric::{Link, Manager, Node, NodeId, Port, PortId, PortName, Scope, Snapshot};
+use ibscope_wire::{Counter, CounterKind, Rate};
+use serde::Serialize;
+use serde_with::SerializeDisplay;
+
+use crate::words;
+
+/// What kind of thing changed. Causes sort before their effects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay)]
+#[non_exhaustive]
+pub enum DifferenceKind {
+    /// `node-removed`: it is gone, or silent.
+    NodeRemoved,
+    /// `node-added`.
+    NodeAdded,
+    /// `node-replaced`: other hardware has its name or its cables.
+    NodeReplaced,
+    /// `node-renamed`: its description changed.
+    NodeRenamed,
+    /// `node-moved`: an adapter is on another switch.
+    NodeMoved,
+    /// `link-removed`.
+    LinkRemoved,
+    /// `link-added`.
+    LinkAdded,
+    /// `link-moved`: a cable has an end in another port.
+    LinkMoved,
+    /// `rate-changed`: a link's width or speed.
+    RateChanged,
+    /// `lid-changed`: a port's LID or LMC.
+    LidChanged,
+    /// `manager-changed`: which subnet managers run, or their states or priorities.
+    ManagerChanged,
+    /// `errors-rose`: a port's error, link-down or drop counters.
+    ErrorsRose,
+}
+
+impl fmt::Display for DifferenceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::NodeRemoved => "node-removed",
+            Self::NodeAdded => "node-added",
+            Self::NodeReplaced => "node-replaced",
+            Self::NodeRenamed => "node-renamed",
+            Self::NodeMoved => "node-moved",
+            Self::LinkRemoved => "link-removed",
+            Self::LinkAdded => "link-added",
+            Self::LinkMoved => "link-moved",
+            Self::RateChanged => "rate-changed",
+            Self::LidChanged => "lid-changed",
+            Self::ManagerChanged => "manager-changed",
+            Self::ErrorsRose => "errors-rose",
+        })
+    }
+}
+
+/// One change. Its text is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// What kind it is.
+    pub kind: DifferenceKind,
+    /// Where it is: a link's ends, or the ports that have a node's LIDs. As now, unless they are gone.
+    pub ports: Vec<PortName>,
+    /// What changed, in one line.
+    pub message: String,
+    /// The value or place before, if it has one.
+    pub old: Option<String>,
+    /// The value or place now, if it has one.
+    pub new: Option<String>,
+}
+
+/// What differs from `old` to `new` within `scope`, which is of `new`. What either does not know
+/// is no difference, and counters are compared only if `old` is not the later one.
+pub fn diff(old: &Snapshot, new: &Snapshot, scope: &Scope) -> Vec<Difference> {
+    let mut differ =
+        Differ { old, new, scope, pair: Comparison::between(old, new), found: Vec::new() };
+    differ.nodes();
+    differ.links();
+    differ.managers();
+    for (id, port) in old.ports() {
+        if let Some(now) = differ.pair.port_now(id) {
+            differ.port(id, port, now);
+        }
+    }
+    differ.found.sort_by(|a, b| (a.kind, &a.message).cmp(&(b.kind, &b.message)));
+    differ.found
+}
+
+struct Differ<'a> {
+    old: &'a Snapshot,
+    new: &'a Snapshot,
+    scope: &'a Scope,
+    pair: Comparison<'a>,
+    found: Vec<Difference>,
+}
+
+/// The ports that stand for a node.
+fn agents(snapshot: &Snapshot, id: NodeId) -> Vec<PortName> {
+    let ports = snapshot[id].ports().iter().map(|port| snapshot.agent_port(id.port(port.number())));
+    ports.collect::<BTreeSet<_>>().into_iter().map(|port| snapshot.name_of(port)).collect()
+}
+
+fn peers(node: &Node) -> impl Iterator<Item = PortId> {
+    node.ports().iter().filter_map(Port::peer)
+}
+
+fn cable([a, b]: &[PortName; 2]) -> String {
+    format!("{a} <-> {b}")
+}
+
+impl Differ<'_> {
+    fn add(&mut self, kind: DifferenceKind, ports: impl Into<Vec<PortName>>, message: String) {
+        self.found.push(Difference { kind, ports: ports.into(), message, old: None, new: None });
+    }
+
+    fn change(
+        &mut self,
+        kind: DifferenceKind,
+        ports: impl Into<Vec<PortName>>,
+        subject: String,
+        [old, new]: [String; 2],
+    ) {
+        let message = format!("{subject}: was {old}, is {new}");
+        self.found.push(Difference {
+            kind,
+            ports: ports.into(),
+            message,
+            old: Some(old),
+            new: Some(new),
+        });
+    }
+
+    fn was_in_scope(&self, port: PortId) -> bool {
+        self.scope.is_everything()
+            || self.pair.port_now(port).is_some_and(|now| self.scope.contains(now))
+    }
+
+    /// An aggregation node comes and goes with its switch, so it is named only if that stayed.
+    fn nodes(&mut self) {
+        let (old, new) = (self.old, self.new);
+        let is_kept = |then: NodeId, now: NodeId| {
+            old[then].guids().any(|guid| new[now].guids().any(|own| own == guid))
+        };
+        for (id, node) in old.nodes() {
+            let switch_stayed = |peer: PortId| {
+                self.pair.node_now(peer.node).is_some_and(|now| is_kept(peer.node, now))
+            };
+            if node.is_aggregation_node() && !peers(node).any(switch_stayed) {
+                continue;
+            }
+            match self.pair.node_now(id) {
+                None if self.scope.is_everything()
+                    || peers(node).any(|peer| self.was_in_scope(peer)) =>
+                {
+                    let is_silent = peers(node).any(|peer| {
+                        self.pair.port_now(peer).is_some_and(|now| new[now].peer_unread.is_some())
+                    });
+                    let fate = if is_silent { "does not answer" } else { "is gone" };
+                    self.add(
+                        DifferenceKind::NodeRemoved,
+                        agents(old, id),
+                        format!("{} {} ({}) {fate}", node.kind, node.name(), node.guid),
+                    );
+                }
+                Some(now) if self.scope.touches(now) && !is_kept(id, now) => {
+                    let subject = format!("{} {}", node.kind, node.name());
+                    self.change(
+                        DifferenceKind::NodeReplaced,
+                        agents(new, now),
+                        subject,
+                        [node.guid, new[now].guid].map(|guid| guid.to_string()),
+                    );
+                }
+                Some(now) if self.scope.touches(now) => {
+                    let texts =
+                        [node, &new[now]].map(|node| node.description.as_deref().map(str::trim));
+                    // A topology file has spaces for what cannot be printed.
+                    let plain = |text: &str| {
+                        ibscope_fabric::printable(text.replace(char::is_control, " ").trim())
+                            .into_owned()
+                    };
+                    if let [Some(before), Some(after)] = texts.map(|text| text.map(plain))
+                        && before != after
+                    {
+                        let subject = format!("{} {}", node.kind, node.guid);
+                        self.change(
+                            DifferenceKind::NodeRenamed,
+                            agents(new, now),
+                            subject,
+                            [before, after],
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
+        for (id, node) in self.scope.nodes(new) {
+            let switch_stayed = |peer: PortId| {
+                self.pair.node_before(peer.node).is_some_and(|then| is_kept(then, peer.node))
+            };
+            if self.pair.node_before(id).is_none()
+                && (!node.is_aggregation_node() || peers(node).any(switch_stayed))
+            {
+                self.add(
+                    DifferenceKind::NodeAdded,
+                    agents(new, id),
+                    format!("{} {} ({}) is new", node.kind, node.name(), node.guid),
+                );
+            }
+        }
+    }
+
+    fn links(&mut self) {
+        let rewiring = self.pair.rewiring();
+        for ends in rewiring.gone {
+            if ends.iter().any(|&end| self.was_in_scope(end)) {
+                let names = ends.map(|end| self.pair.name_before(end));
+                self.add(DifferenceKind::LinkRemoved, names.clone(), cable(&names));
+            }
+        }
+        for ends in rewiring.came {
+            if ends.iter().any(|&end| self.scope.contains(end)) {
+                let names = ends.map(|end| self.pair.name_now(end));
+                self.add(DifferenceKind::LinkAdded, names.clone(), cable(&names));
+            }
+        }
+        rewiring.moved.into_iter().flatten().for_each(|cable| self.moved(cable));
+        for link in self.old.links() {
+            let [a, b] = link.ends().map(|end| self.pair.port_now(end));
+            if let Some(now) = a.filter(|&a| self.new[a].peer() == b).and_then(|a| self.new.link(a))
+            {
+                self.rate(link.rate(), now);
+            }
+        }
+    }
+
+    fn moved(&mut self, Move { before, now, .. }: Move) {
+        if !now.iter().any(|&end| self.scope.contains(end))
+            && !before.iter().any(|&end| self.was_in_scope(end))
+        {
+            return;
+        }
+        let (was, is) =
+            (before.map(|end| self.pair.name_before(end)), now.map(|end| self.pair.name_now(end)));
+        let has_left_its_switch = !self.new[now[0].node].is_switch()
+            && self.pair.node_now(before[1].node) != Some(now[1].node);
+        let kind =
+            if has_left_its_switch { DifferenceKind::NodeMoved } else { DifferenceKind::LinkMoved };
+        match was[0] == is[0] {
+            true => self.change(
+                kind,
+                is.clone(),
+                format!("the peer of {}", is[0]),
+                [was[1].to_string(), is[1].to_string()],
+            ),
+            false => self.change(kind, is.clone(), "a cable".into(), [cable(&was), cable(&is)]),
+        }
+        if let Some((old, new)) = self.old.link(before[0]).zip(self.new.link(now[0])) {
+            self.rate(old.rate(), new);
+        }
+    }
+
+    fn rate(&mut self, before: Option<Rate>, link: Link<'_>) {
+        let rates = before.zip(link.rate()).filter(|(before, now)| before != now);
+        if let Some((before, now)) =
+            rates.filter(|_| link.ends().iter().any(|&end| self.scope.contains(end)))
+        {
+            let names = link.ends().map(|end| self.pair.name_now(end));
+            self.change(
+                DifferenceKind::RateChanged,
+                names.clone(),
+                cable(&names),
+                [before.to_string(), now.to_string()],
+            );
+        }
+    }
+
+    fn port(&mut self, id: PortId, before: &Port, now: PortId) {
+        let port = &self.new[now];
+        if !(self.scope.contains(now) || (now.number == 0 && self.scope.touches(now.node))) {
+            return;
+        }
+        // A port that was read and has no LID has none; in a file, the LMC comes with the LID.
+        let is_known = |port: &Port| port.lid.is_some() || port.lmc.is_some();
+        let lmcs = before.lmc.zip(port.lmc).filter(|(before, now)| before != now);
+        if is_known(before) && is_known(port) && (before.lid != port.lid || lmcs.is_some()) {
+            let show = |port: &Port| match (port.lid, lmcs.and(port.lmc)) {
+                (Some(lid), Some(lmc)) => format!("{lid} with LMC {lmc}"),
+                (lid, _) => lid.map_or("none".into(), |lid| lid.to_string()),
+            };
+            let name = self.pair.name_now(now);
+            self.change(
+                DifferenceKind::LidChanged,
+                [name.clone()],
+                format!("the LID of {name}"),
+                [show(before), show(port)],
+            );
+        }
+        let is_same_hardware = self.old[id.node].guid == self.new[now.node].guid;
+        let samples = before.counters.as_deref().zip(port.counters.as_deref());
+        let Some((earlier, later)) =
+            samples.filter(|_| is_same_hardware && self.old.taken <= self.new.taken)
+        else {
+            return;
+        };
+        let errors = Counter::ALL
+            .iter()
+            .filter(|counter| !matches!(counter.kind(), CounterKind::Traffic | CounterKind::Wait));
+        let rise = |&counter| {
+            Some(words::change(
+                counter,
+                later.since(earlier, counter).filter(|change| change.amount > 0)?,
+            ))
+        };
+        let rises: Vec<_> = errors.filter_map(rise).collect();
+        if !rises.is_empty() {
+            let ends: Vec<_> = std::iter::once(now)
+                .chain(port.peer())
+                .map(|end| self.pair.name_now(end))
+                .collect();
+            let message = format!("{}: {}", ends[0], rises.join(", "));
+            self.add(DifferenceKind::ErrorsRose, ends, message);
+        }
+    }
+
+    fn managers(&mut self) {
+        let Some((before, now)) = self.old.managers.as_ref().zip(self.new.managers.as_ref()) else {
+            return;
+        };
+        let role = |manager: &Manager| match &manager.info {
+            Some(info) => format!("{}, priority {}", info.state(), info.priority()),
+            None => "no answer".to_owned(),
+        };
+        let before: BTreeSet<_> =
+            before.iter().map(|it| (self.pair.name_before(it.port), role(it))).collect();
+        let now: BTreeSet<_> =
+            now.iter().map(|it| (self.pair.name_now(it.port), role(it))).collect();
+        if before != now {
+            let ports: BTreeSet<_> =
+                before.symmetric_difference(&now).map(|(port, _)| port.clone()).collect();
+            let list = |managers: BTreeSet<(PortName, String)>| {
+                let each: Vec<_> =
+                    managers.iter().map(|(port, role)| format!("{port} ({role})")).collect();
+                if each.is_empty() { "none".to_owned() } else { each.join(" and ") }
+            };
+            self.change(
+                DifferenceKind::ManagerChanged,
+                Vec::from_iter(ports),
+                "the subnet manager".into(),
+                [list(before), list(now)],
+            );
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Nodes that came or went together.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ibscope_fabric::{NodeId, Snapshot};
+
+/// Each node that `is_member` accepts, with one that stands for all such nodes that it is cabled
+/// to or shares a host with.
+pub(crate) fn islands(
+    snapshot: &Snapshot,
+    is_member: impl Fn(NodeId) -> bool,
+) -> HashMap<NodeId, NodeId> {
+    let members: BTreeSet<NodeId> =
+        snapshot.nodes().map(|(id, _)| id).filter(|&id| is_member(id)).collect();
+    let mut hosts = HashMap::<&str, Vec<NodeId>>::new();
+    members
+        .iter()
+        .filter_map(|&id| Some((snapshot[id].host()?, id)))
+        .for_each(|(host, id)| hosts.entry(host).or_default().push(id));
+
+    let mut islands = HashMap::new();
+    for &first in &members {
+        let mut frontier = vec![first];
+        while let Some(id) = frontier.pop() {
+            if members.contains(&id) && !islands.contains_key(&id) {
+                islands.insert(id, first);
+                frontier
+                    .extend(snapshot[id].ports().iter().filter_map(|port| Some(port.peer()?.node)));
+                frontier.extend(
+                    snapshot[id].host().and_then(|host| hosts.remove(host)).unwrap_or_default(),
+                );
+            }
+        }
+    }
+    islands
+}

@@ -1,0 +1,195 @@
+//! `link-missing` and `link-unexpected`: a cable that only the plan has, or only the fabric. The
+//! cables of a switch or host that only one of them has are one finding.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use ibscope_fabric::cabling::Comparison;
+use ibscope_fabric::{NodeId, PortId, Snapshot, some_of};
+
+use crate::context::{Context, Unit};
+use crate::finding::Draft;
+use crate::islands::islands;
+use crate::words::count;
+use crate::{Code, Severity};
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let Some((plan, rewiring)) = &context.plan else { return Vec::new() };
+    if plan.before().nodes().all(|(id, _)| plan.node_now(id).is_none()) {
+        let message = format!("none of the plan's {} is here", count(rewiring.gone.len(), "cable"));
+        let action = "Check that the plan and the local port belong to the same fabric, and that the plan names devices as ibscope discover does.";
+        return vec![Draft::new(Code::LinkMissing, Severity::Error, message).action(action)];
+    }
+    let mut drafts = missing(context, plan, &rewiring.gone);
+    drafts.extend(unexpected(context, plan, &rewiring.came));
+    drafts
+}
+
+/// A link that is lost and that the plan also wants is reported as the plan has it.
+pub(super) fn supersede_losses(drafts: &mut Vec<Draft>) {
+    let places = |draft: &Draft| -> Vec<_> {
+        draft.finding.ports.iter().map(|port| (port.node_guid, port.port)).collect()
+    };
+    let of_plan = drafts
+        .iter()
+        .filter(|draft| matches!(draft.finding.code, Code::LinkMissing | Code::LinkMiswired));
+    let told: BTreeSet<_> = of_plan.flat_map(places).collect();
+    drafts.retain(|draft| {
+        let is_told = |ends: &[_]| ends.iter().any(|end| told.contains(end));
+        draft.finding.code != Code::LinkLost
+            || draft.finding.ports.is_empty()
+            || !places(draft).chunks(2).all(is_told)
+    });
+}
+
+/// Cables that one cause explains, each with the end first that both fabrics have.
+struct Bundle {
+    cables: Vec<[PortId; 2]>,
+    /// The nodes behind them that only one fabric has.
+    strangers: BTreeSet<NodeId>,
+}
+
+impl Bundle {
+    fn all(
+        snapshot: &Snapshot,
+        cables: &[[PortId; 2]],
+        is_stranger: impl Fn(NodeId) -> bool,
+    ) -> Vec<Self> {
+        let islands = islands(snapshot, is_stranger);
+        let mut members = HashMap::<NodeId, BTreeSet<NodeId>>::new();
+        islands
+            .iter()
+            .for_each(|(&node, &island)| _ = members.entry(island).or_default().insert(node));
+        let (mut bundles, mut by_island) = (Vec::new(), BTreeMap::<NodeId, Vec<_>>::new());
+        for &[a, b] in cables {
+            match (islands.get(&a.node), islands.get(&b.node)) {
+                (None, None) => {
+                    bundles.push(Self { cables: vec![[a, b]], strangers: BTreeSet::new() })
+                }
+                (None, Some(&island)) => by_island.entry(island).or_default().push([a, b]),
+                (Some(&island), None) => by_island.entry(island).or_default().push([b, a]),
+                (Some(_), Some(_)) => {}
+            }
+        }
+        let island = |(island, cables)| Self {
+            cables,
+            strangers: members.remove(&island).unwrap_or_default(),
+        };
+        bundles.extend(by_island.into_iter().map(island));
+        bundles
+    }
+
+    /// The strangers' switches or else their hosts, and what lies behind those switches.
+    fn names(&self, snapshot: &Snapshot) -> (String, Option<String>) {
+        let outer = self.strangers.iter().filter(|&&id| !snapshot[id].is_aggregation_node());
+        let (switches, hosts): (Vec<NodeId>, Vec<NodeId>) =
+            outer.partition(|&&id| snapshot[id].is_switch());
+        let list = |ids: &[NodeId]| {
+            let names: BTreeSet<_> =
+                ids.iter().map(|&id| Unit::of(snapshot, id).name(snapshot)).collect();
+            some_of(&Vec::from_iter(names), 5)
+        };
+        match switches.is_empty() {
+            true => (list(&hosts), None),
+            false => (
+                list(&switches),
+                (!hosts.is_empty()).then(|| format!("behind it: {}", list(&hosts))),
+            ),
+        }
+    }
+}
+
+fn missing(context: &Context<'_>, plan: &Comparison<'_>, gone: &[[PortId; 2]]) -> Vec<Draft> {
+    let (planned, snapshot) = (plan.before(), context.snapshot);
+    let draft = |bundle: Bundle| {
+        let here: Vec<_> =
+            bundle.cables.iter().flatten().filter_map(|&end| plan.port_now(end)).collect();
+        let is_asked_about = |&id: &NodeId| {
+            planned[id].host().is_some_and(|host| {
+                context.missing_hosts.iter().any(|name| name.eq_ignore_ascii_case(host))
+            })
+        };
+        if !here.iter().any(|&port| context.scope.contains(port))
+            && !bundle.strangers.iter().any(is_asked_about)
+        {
+            return None;
+        }
+        let (message, evidence, action) = match bundle.cables[..] {
+            [[_, far]] if bundle.strangers.len() <= 1 => {
+                let state = |&port: &PortId| {
+                    let (name, known) = (plan.name_now(port), &snapshot[port]);
+                    match known.peer() {
+                        Some(peer) => Some(format!("{name} leads to {}", plan.name_now(peer))),
+                        None => known.info.as_ref().map(|info| {
+                            format!("{name} is {}, {}", info.state(), info.physical_state())
+                        }),
+                    }
+                };
+                let far = plan.name_before(far).name;
+                let absent =
+                    (!bundle.strangers.is_empty()).then(|| format!("{far} is not in the fabric"));
+                (
+                    "the plan has this cable, and the fabric has no such link".to_owned(),
+                    here.iter().filter_map(state).chain(absent).collect(),
+                    format!(
+                        "Plug the cable in or reseat it, and check that {far} has power and that neither port is disabled."
+                    ),
+                )
+            }
+            _ => {
+                let (subject, behind) = bundle.names(planned);
+                (
+                    format!(
+                        "{subject} is not in the fabric, which leaves {} of the plan without a link",
+                        count(bundle.cables.len(), "cable")
+                    ),
+                    Vec::from_iter(behind),
+                    "Check its power and whether it has booted, before any cable.".to_owned(),
+                )
+            }
+        };
+        let ports = bundle.cables.iter().flatten().map(|&end| plan.name_before(end));
+        let draft =
+            Draft::new(Code::LinkMissing, Severity::Error, message).ports(ports).evidence(evidence);
+        // A port that another cable has taken has that cable's symptoms.
+        let empty = here.into_iter().filter(|&port| snapshot[port].peer().is_none());
+        Some(draft.action(action).symptom_of(empty).weight(bundle.strangers.len() as f64))
+    };
+    Bundle::all(planned, gone, |id| plan.node_now(id).is_none())
+        .into_iter()
+        .filter_map(draft)
+        .collect()
+}
+
+fn unexpected(context: &Context<'_>, plan: &Comparison<'_>, came: &[[PortId; 2]]) -> Vec<Draft> {
+    let snapshot = context.snapshot;
+    // A plan of the cables between switches says nothing of hosts.
+    let has_hosts = plan.before().links().any(|link| !link.joins_switches() && !link.is_internal());
+    let is_judged = |ends: &[PortId; 2]| {
+        (has_hosts || snapshot[ends[1].node].is_switch())
+            && ends.iter().any(|&end| context.scope.contains(end))
+    };
+    let came: Vec<_> = came.iter().copied().filter(is_judged).collect();
+    let draft = |bundle: Bundle| {
+        let (message, behind) = match bundle.cables.len() {
+            1 if bundle.strangers.len() <= 1 => ("this link is not in the plan".to_owned(), None),
+            links => {
+                let (subject, behind) = bundle.names(snapshot);
+                (
+                    format!(
+                        "{subject} is not in the plan, and has {} to what is",
+                        count(links, "link")
+                    ),
+                    behind,
+                )
+            }
+        };
+        Draft::new(Code::LinkUnexpected, Severity::Warning, message)
+            .ports(bundle.cables.iter().flatten().map(|&end| plan.name_now(end)))
+            .evidence(behind)
+            .action("Add it to the plan, or unplug it.")
+    };
+    Bundle::all(snapshot, &came, |id| plan.node_before(id).is_none())
+        .into_iter()
+        .map(draft)
+        .collect()
+}

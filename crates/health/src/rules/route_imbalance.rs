@@ -1,0 +1,97 @@
+//! `route-imbalance`: of links that could share the load, one carries far more destinations.
+
+use std::collections::BTreeMap;
+
+use ibscope_fabric::PortId;
+
+use crate::context::Context;
+use crate::finding::Draft;
+use crate::routing::{Channel, Routing};
+use crate::words::count;
+use crate::{Code, Severity};
+
+/// Fewer destinations than this above a link's share are rounding.
+const LEAST_EXCESS: u32 = 2;
+
+struct Overload {
+    port: PortId,
+    load: u32,
+    share: u32,
+    links: usize,
+    idle: usize,
+}
+
+impl Overload {
+    fn factor(&self) -> f64 {
+        f64::from(self.load) / f64::from(self.share)
+    }
+}
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let Some(routing) = &context.routing else { return Vec::new() };
+    let (snapshot, channels) = (context.snapshot, &routing.channels);
+    let mut overloads = Vec::new();
+    for switch in &channels.switches {
+        // All uplinks are alternatives to each other; any other link only to those beside it.
+        let mut groups = BTreeMap::<_, Vec<Channel>>::new();
+        for channel in switch.channels.clone() {
+            let entry = snapshot.crossing(channels.exits[channel]).ok();
+            if let Some(peer) =
+                entry.map(|entry| entry.node).filter(|&peer| snapshot[peer].is_switch())
+            {
+                let leads_up = context.tiers.tier(peer) > context.tiers.tier(switch.id);
+                groups.entry((!leads_up).then_some(peer)).or_default().push(channel);
+            }
+        }
+        overloads.extend(groups.values().filter_map(|group| worst(context, routing, group)));
+    }
+    overloads.sort_by(|a, b| b.factor().total_cmp(&a.factor()));
+    let Some(first) = overloads.first() else { return Vec::new() };
+    let message = format!(
+        "routes are spread unevenly: on {}, up to {:.1} times the fair share",
+        count(overloads.len(), "link"),
+        first.factor()
+    );
+    let line = |&Overload { port, load, share, links, idle }: &Overload| {
+        let idle = if idle == 0 { String::new() } else { format!(", of which {idle} carry none") };
+        format!(
+            "{} carries {load} LIDs, where its share is {share} among {links} links{idle}",
+            context.name(port)
+        )
+    };
+    vec![
+        Draft::new(Code::RouteImbalance, Severity::Notice, message)
+            .ports(overloads.iter().map(|overload| context.name(overload.port)))
+            .evidence(overloads.iter().map(line))
+            .action("Have the subnet manager route from scratch, since it keeps old routes as links come back. On a fat tree, its ftree engine balances best."),
+    ]
+}
+
+/// The link of `group` that is furthest above its share, which goes by its rate.
+fn worst(context: &Context<'_>, routing: &Routing<'_>, group: &[Channel]) -> Option<Overload> {
+    let port = |channel: Channel| routing.channels.exits[channel];
+    let rates: Option<Vec<f64>> = group
+        .iter()
+        .map(|&channel| context.snapshot.link(port(channel))?.rate()?.data_rate())
+        .collect();
+    let rates = rates.unwrap_or_else(|| vec![1.0; group.len()]);
+    let loads = group.iter().map(|&channel| routing.load[channel]);
+    let (total, capacity) = (loads.clone().map(f64::from).sum::<f64>(), rates.iter().sum::<f64>());
+    let idle = loads.filter(|&load| load == 0).count();
+    let overloads = group.iter().zip(rates).map(|(&channel, rate)| {
+        // A slow link is a finding of its own, so none is held to less than an even share.
+        let share = (total * rate / capacity).max(total / group.len() as f64).ceil() as u32;
+        Overload {
+            port: port(channel),
+            load: routing.load[channel],
+            share,
+            links: group.len(),
+            idle,
+        }
+    });
+    overloads
+        .filter(|it| {
+            it.load >= it.share + LEAST_EXCESS && it.factor() >= context.thresholds.route_imbalance
+        })
+        .max_by(|a, b| a.factor().total_cmp(&b.factor()))
+}
