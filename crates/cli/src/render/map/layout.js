@@ -4,7 +4,9 @@
 /**
  * A pod is a group of leaves and spines that only higher tiers join to the rest.
  * @typedef {{from: number, to: number, name: string}} Pod
- * @typedef {{rows: Device[][], pods: Pod[], width: number, mostFolded: number}} Layout
+ *
+ * `rows` start with the leaves. Those past the first `crowded` hold only a stray switch or two.
+ * @typedef {{rows: Device[][], crowded: number, pods: Pod[], width: number, mostFolded: number}} Layout
  */
 
 /** @param {Fabric} fabric @returns {Layout} */
@@ -41,7 +43,8 @@ function layOut(fabric) {
   }
   boxes.forEach(fanOut);
   const mostFolded = rows[0].reduce((most, node) => Math.max(most, node.folded.length), 0);
-  return { rows, pods: pods.length > 1 ? pods : [], width, mostFolded };
+  const crowded = rows.findLastIndex((row, index) => index < 3 || row.length * 50 > width) + 1;
+  return { rows, crowded, pods: pods.length > 1 ? pods : [], width, mostFolded };
 }
 
 /** @param {Device} node */

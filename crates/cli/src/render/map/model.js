@@ -30,14 +30,15 @@
  * `anchor` is where on its node's box the link is drawn, from -0.5 to 0.5.
  * @typedef {{node: Device, port: PortData, anchor: number}} End
  *
- * A switch's end comes first. There is only one end if the other is silent.
+ * A switch's end comes first. There is only one end if the other is silent. A link is skipped if
+ * others have counters and it has none.
  * @typedef {{type: "link", key: string, ends: End[], findings: Finding[], isLost: boolean,
- *   utilisation: number | null, errorRate: number | null}} Link
+ *   isSkipped: boolean, utilisation: number | null, errorRate: number | null}} Link
  * @typedef {FindingData & {type: "finding", key: string, number: number, links: Link[],
  *   nodes: Device[]}} Finding
  * @typedef {Device | Link | Finding} Thing
  * @typedef {{data: Data, nodes: Device[], links: Link[], findings: Finding[], silenced: Finding[],
- *   byKey: Map<string, Thing>}} Fabric
+ *   byKey: Map<string, Thing>, hasCounters: boolean}} Fabric
  */
 
 /** @param {Data} data @returns {Fabric} */
@@ -46,12 +47,13 @@ function buildFabric(data) {
   const nodes = data.nodes.map((node) => ({
     ...node, type: "node", key: node.guid, links: [], folded: [], findings: [], x: 0, room: 1,
   }));
+  const hasCounters = nodes.some((node) => node.ports.some((port) => port.values));
   const links = nodes.flatMap((node, index) => node.ports.flatMap((port) => {
     const [peer, number] = port.peer ?? [Infinity, 0];
     if (peer < index || (peer === index && number < port.number)) return [];
     const far = nodes[peer]?.ports.find((other) => other.number === number);
     const ends = [{ node, port, anchor: 0 }, ...(far ? [{ node: nodes[peer], port: far, anchor: 0 }] : [])];
-    return [buildLink(ends.sort((a, b) => b.node.tier - a.node.tier), data.counters)];
+    return [buildLink(ends.sort((a, b) => b.node.tier - a.node.tier), data.counters, hasCounters)];
   }));
 
   /** @type {Map<string, Thing>} */
@@ -74,11 +76,11 @@ function buildFabric(data) {
     for (const thing of [...finding.links, ...finding.nodes]) thing.findings.push(finding);
   }
   const silenced = data.silenced.map((finding) => locate(finding, 0, byKey));
-  return { data, nodes, links, findings, silenced, byKey };
+  return { data, nodes, links, findings, silenced, byKey, hasCounters };
 }
 
-/** @param {End[]} ends @param {Counter[]} counters @returns {Link} */
-function buildLink(ends, counters) {
+/** @param {End[]} ends @param {Counter[]} counters @param {boolean} hasCounters @returns {Link} */
+function buildLink(ends, counters, hasCounters) {
   const ports = ends.map((end) => end.port);
   const shares = ports.flatMap((port) => [port.sent ?? [], port.received ?? []].flat());
   const rates = ports.flatMap(({ changes, seconds, fec }) => {
@@ -92,6 +94,7 @@ function buildLink(ends, counters) {
     ends,
     findings: [],
     isLost: ports.every((port) => port.lost),
+    isSkipped: hasCounters && ports.every((port) => !port.values),
     utilisation: shares.length ? Math.max(...shares) : null,
     errorRate: rates.length ? rates.reduce((sum, rate) => sum + rate) : null,
   };

@@ -16,6 +16,7 @@ const HEALTH = [
   pen("Warning", "warning", 2.5, 3, [7, 4]),
   pen("Error", "error", 3.5, 4),
   pen("Lost", "error", 3, 4, [0.1, 6]),
+  pen("Not read", "line", 1, 0, [2, 4]),
 ];
 
 /**
@@ -23,7 +24,7 @@ const HEALTH = [
  * @param {number[]} limits @param {string[]} labels @returns {Mode}
  */
 function graded(measure, limits, labels) {
-  const steps = labels.map((label, step) => pen(label, step ? `step${step}` : "line", [1, 1, 2, 3, 4.5][step], step));
+  const steps = labels.map((label, step) => pen(label, step ? `step${step}` : "line", [0.7, 1.3, 2.2, 3.2, 4.6][step], step));
   const unknown = pen("Not measured", "line", 1, 0, [2, 4]);
   return {
     pens: [...steps, unknown],
@@ -38,9 +39,9 @@ function graded(measure, limits, labels) {
 const MODES = {
   health: {
     pens: HEALTH,
-    pen({ findings, isLost }) {
+    pen({ findings, isLost, isSkipped }) {
       const severity = findings[0]?.severity;
-      return HEALTH[isLost ? 3 : severity === "error" ? 2 : severity === "warning" ? 1 : 0];
+      return HEALTH[isLost ? 3 : severity === "error" ? 2 : severity === "warning" ? 1 : isSkipped ? 4 : 0];
     },
   },
   utilisation: graded((link) => link.utilisation, [0.05, 0.25, 0.5, 0.8], ["Under 5%", "5–25%", "25–50%", "50–80%", "Over 80%"]),
@@ -91,7 +92,8 @@ class Painter {
     const nodes = selected?.type === "finding" ? selected.nodes : selected?.type === "node" ? [selected] : [];
     this.chosen = new Set([...links, ...nodes, ...(links.length === 1 ? links[0].ends.map((end) => end.node) : [])]);
 
-    view.layout.pods.forEach((pod) => this.pod(pod));
+    const bottom = view.bottom - 12;
+    view.layout.pods.forEach((pod) => this.pod(pod, bottom));
     this.cables(fabric.links.filter((link) => !isOnHost(link)), mode);
     for (const node of view.layout.rows.flat().filter((node) => view.isInSight(node))) {
       this.node(node);
@@ -131,16 +133,25 @@ class Painter {
     ink.fillText(fit >= letters.length ? text : [...letters.slice(0, kept), "…", ...letters.slice(-kept)].join(""), x, y + 0.5, room);
   }
 
-  /** @param {Pod} pod */
-  pod({ from, to, name }) {
+  /** @param {string} text @param {Point} at @param {number} room @param {string} colour @param {string} font */
+  upright(text, at, room, colour, font) {
+    this.ink.save();
+    this.ink.translate(...at);
+    this.ink.rotate(-Math.PI / 2);
+    this.label(text, [0, 0], room, colour, font);
+    this.ink.restore();
+  }
+
+  /** @param {Pod} pod @param {number} bottom */
+  pod({ from, to, name }, bottom) {
     const { view } = this;
     const pad = Math.min(view.scale * 0.08, 6);
     const [x, width] = [view.left + from * view.scale - pad, (to - from) * view.scale + 2 * pad];
     const y = view.rowY(2) - 46;
-    const bottom = Math.min(view.rowY(1) + view.hostsHeight - 14, Math.max(view.height - 12, view.rowY(1) + 80));
     this.rectangle({ x, y, width, height: bottom - y }, Math.min(10, width / 5), "pod");
     const [left, right] = [Math.max(x, 30), Math.min(x + width, view.width)];
     if (right - left > 70) this.label(name, [(left + right) / 2, bottom - 13], right - left - 8, "muted", "500 11px");
+    else if (width > 14 && width <= 70) this.upright(name, [x + width / 2, bottom - 35], 62, "muted", "500 10px");
   }
 
   /** @param {Link[]} links @param {Mode} mode */
@@ -150,12 +161,14 @@ class Painter {
       .map((link) => ({ link, pen: mode.pen(link) }))
       .filter(({ link, pen }) => pen.rank > 2 || chosen.has(link) || link.ends.some((end) => view.isInSight(end.node)))
       .sort((a, b) => Number(chosen.has(a.link)) - Number(chosen.has(b.link)) || a.pen.rank - b.pen.rank);
-    /** @type {Map<Pen, number>} */
-    const uses = new Map();
-    shown.forEach(({ pen }) => uses.set(pen, (uses.get(pen) ?? 0) + 1));
+    // The more lines of a kind run between two rows, the fainter each is.
+    const kind = (/** @type {Link} */ link, /** @type {Pen} */ pen) => link.ends[0].node.tier * 10 + mode.pens.indexOf(pen);
+    /** @type {number[]} */
+    const uses = [];
+    shown.forEach(({ link, pen }) => (uses[kind(link, pen)] = (uses[kind(link, pen)] ?? 0) + 1));
 
     for (const { link, pen } of shown) {
-      const [isChosen, crowd] = [chosen.has(link), uses.get(pen) ?? 1];
+      const [isChosen, crowd] = [chosen.has(link), uses[kind(link, pen)]];
       const isStraight = crowd > MOST_CURVES && !isChosen;
       const curve = view.curve(link);
       const [start, bend0, bend1, end] = curve;
@@ -173,9 +186,9 @@ class Painter {
         ink.setLineDash([]);
         ink.stroke();
       }
-      ink.globalAlpha = isChosen ? 1 : Math.min(pen.rank ? 1 : 0.5, Math.max((pen.rank > 1 ? 14 : 6) / Math.sqrt(crowd), 0.04));
+      ink.globalAlpha = isChosen ? 1 : Math.min(pen.rank ? 1 : 0.5, Math.max((pen.rank > 1 ? 12 : 4.2) / Math.sqrt(crowd), 0.03));
       ink.strokeStyle = this.colours[isChosen && !pen.rank ? "accent" : pen.colour];
-      ink.lineWidth = isStraight ? 1 : Math.max(pen.width, isChosen ? 1.4 : 0);
+      ink.lineWidth = isStraight ? Math.min(pen.width, 1) : Math.max(pen.width, isChosen ? 1.4 : 0);
       ink.lineCap = pen.dash[0] < 1 ? "round" : "butt";
       ink.setLineDash(isStraight ? [] : pen.dash);
       ink.stroke();
@@ -199,11 +212,8 @@ class Painter {
     ink.setLineDash(isGone ? [3, 3] : []);
     this.rectangle(box, 5, "raised", tone ?? "line");
     ink.setLineDash([]);
-    ink.save();
-    ink.translate(...centre);
-    if (box.height > box.width) ink.rotate(-Math.PI / 2);
-    this.label(node.name, [0, 0], Math.max(box.width, box.height) - 6, "text", box.width > 90 ? "600 11.5px" : "600 10px");
-    ink.restore();
+    if (box.height > box.width) this.upright(node.name, centre, box.height - 6, "text", "600 10px");
+    else this.label(node.name, centre, box.width - 6, "text", box.width > 90 ? "600 11.5px" : "600 10px");
   }
 
   /** @param {Link} link @param {Box} box @param {Pen} pen */
@@ -235,17 +245,13 @@ class Painter {
   }
 
   tierNames() {
-    const { ink, view } = this;
+    const { view } = this;
     const rows = view.layout.rows;
     this.rectangle({ x: 0, y: 0, width: 30, height: view.height }, 0, "stage");
     const names = rows.length === 1 ? ["SWITCHES"] : ["LEAF", "SPINE", "CORE"];
-    const places = rows.map((_, row) => ({ name: names[row] ?? `TIER ${row + 1}`, y: view.rowY(row + 1) }));
+    const places = rows.map((_, row) => ({ name: names[row] ?? `T${row + 1}`, y: view.rowY(row + 1) }));
     for (const { name, y } of [...places, { name: "HOSTS", y: view.rowY(1) + 72 }]) {
-      ink.save();
-      ink.translate(17, y);
-      ink.rotate(-Math.PI / 2);
-      this.label(name, [0, 0], 100, "muted", "600 10px");
-      ink.restore();
+      this.upright(name, [17, y], 100, "muted", "600 10px");
     }
   }
 

@@ -58,11 +58,10 @@ function cards(findings) {
 }
 
 /** @param {Fabric} fabric */
-function findingsOf({ findings, silenced, nodes }) {
-  const hasCounters = nodes.some((node) => node.ports.some((port) => port.values));
+function findingsOf({ findings, silenced, hasCounters }) {
   return [
     ...(findings.length ? cards(findings) : [element("p", "clear", "✓ Nothing wrong was found.")]),
-    ...(hasCounters ? [] : [element("p", "clear muted", "There are no counters, so errors were not checked.")]),
+    ...(hasCounters ? [] : [element("p", "remark muted", "There are no counters, so errors were not checked.")]),
     ...(silenced.length ? [element("h3", "", "Silenced"), ...cards(silenced)] : []),
   ];
 }
@@ -146,11 +145,16 @@ function bothEnds({ ends, isLost }, counters) {
     const heading = Object.assign(element("th", "", element("h3", "", name)), { colSpan: ends.length + 1 });
     return rows.flat().length ? [element("tr", "", heading), ...rows.flat()] : [];
   };
-  const share = (/** @type {number | undefined} */ value, bound = "") => value !== undefined && [bound + percent(value), meter(value)];
+  /** @type {(value: number | undefined, bound?: string) => Child | Child[]} */
+  const share = (value, bound = "") => value !== undefined && [bound + percent(value), meter(value)];
   const seconds = Math.max(...ends.map(({ port }) => port.seconds ?? 0));
   const lanes = Array.from({ length: Math.max(...ends.map(({ port }) => port.fec?.lanes.length ?? 0)) }, (_, lane) => lane);
-  const counterRows = (/** @type {boolean} */ errors) => counters.map((counter, index) =>
-    (counter.error === errors ? row(counter.name.replace(/^port_/, "").replaceAll("_", " "), (port) => reading(port, counter, index), `${counter.name}: ${counter.meaning}`) : []));
+  const hasCounted = (/** @type {number} */ index) => ends.some(({ port }) => port.values?.[index]);
+  /** @type {(test: (counter: Counter, index: number) => boolean) => HTMLElement[][]} */
+  const counterRows = (test) => counters.map((counter, index) => {
+    const name = counter.name.replace(/^port_/, "").replaceAll("_", " ");
+    return test(counter, index) ? row(name, (port) => reading(port, counter, index), `${counter.name}: ${counter.meaning}`) : [];
+  });
 
   const names = ends.map((end) => element("th", "", goTo(end.node, "link", endName(end))));
   return element("table", "",
@@ -161,6 +165,7 @@ function bothEnds({ ends, isLost }, counters) {
       ...row("LID", (port) => port.lid?.toString()),
       ...row("Other end", (port) => port.silent),
       ...row("Counters", (port) => (port.unread ? `unknown (${port.unread})` : !port.values && !port.lost && "not read")),
+      ...section(seconds ? `Errors, and ▲ new in ${span(seconds)}` : "Errors", counterRows((counter, index) => counter.error && hasCounted(index))),
       ...section(`Load over ${span(seconds)}`, [
         row("Sending", (port) => share(port.sent)),
         row("Receiving", (port) => share(port.received)),
@@ -172,11 +177,11 @@ function bothEnds({ ends, isLost }, counters) {
         ...lanes.map((lane) => row(`Lane ${lane}`, ({ fec }) => laneCell(fec?.lanes ?? [], lane))),
         row("Uncorrectable blocks", ({ fec }) => fec?.lost !== undefined && count(fec.lost, fec.newly_lost)),
       ]),
-      ...section(seconds ? `Errors, and new in ${span(seconds)}` : "Errors", counterRows(true)),
-      ...section("Traffic", counterRows(false))));
+      ...section("Traffic", counterRows((counter) => !counter.error)),
+      ...section("Errors at zero", counterRows((counter, index) => counter.error && !hasCounted(index)))));
 }
 
-/** The bar spans error rates from 1e-15 to 1e-3. @param {Ratio[]} lanes @param {number} lane */
+/** The bar spans error rates from 1e-15 to 1e-3. @param {Ratio[]} lanes @param {number} lane @returns {Child | Child[]} */
 function laneCell(lanes, lane) {
   if (!lanes[lane]) return false;
   const [value, isSeen] = lanes[lane];
@@ -187,15 +192,15 @@ function laneCell(lanes, lane) {
   ];
 }
 
-/** @param {number} value @param {number | null} [rise] */
+/** @param {number} value @param {number | null} [rise] @returns {Child[]} */
 function count(value, rise) {
   return [
     element("span", value ? "" : "muted", value.toLocaleString("en")),
-    Boolean(rise) && element("small", "rising", `▲ ${rise?.toLocaleString("en")}`),
+    rise ? element("small", "rising", `▲ ${rise.toLocaleString("en")}`) : false,
   ];
 }
 
-/** @param {PortData} port @param {Counter} counter @param {number} index */
+/** @param {PortData} port @param {Counter} counter @param {number} index @returns {Child | Child[]} */
 function reading({ values, changes, saturated, seconds }, counter, index) {
   const [value, change] = [values?.[index] ?? null, changes?.[index] ?? null];
   if (value === null) return false;
@@ -225,7 +230,8 @@ function resultsOf(query, { nodes }) {
 
 /** @param {Mode} mode @param {Fabric} fabric */
 function legendOf(mode, { links, data }) {
-  const keys = mode.pens.map(({ label, colour, width, dash }) => {
+  const used = new Set(links.map((link) => mode.pen(link)));
+  const keys = mode.pens.filter((pen, index) => index === 0 || pen.rank || used.has(pen)).map(({ label, colour, width, dash }) => {
     const sample = element("i", "");
     sample.style.borderTop = `${Math.ceil(width)}px ${dash.length ? (dash[0] < 3 ? "dotted" : "dashed") : "solid"} var(--${colour})`;
     return element("span", "", sample, label);

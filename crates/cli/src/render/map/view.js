@@ -11,6 +11,7 @@
 const ROOM_ACROSS = 54;
 const ROOM_UPRIGHT = 13;
 const WIDEST_UNIT = 140;
+const STRAY_GAP = 44;
 const SIDE_MARGINS = [44, 18];
 
 class View {
@@ -47,11 +48,21 @@ class View {
 
   /** @param {number} tier */
   rowY(tier) {
-    const gaps = this.layout.rows.length - 1;
-    const above = gaps ? 56 : this.height * 0.4;
+    const { rows, crowded } = this.layout;
+    const [gaps, strays] = [crowded - 1, rows.length - crowded];
+    const above = (rows.length > 1 ? 44 : this.height * 0.4) + strays * STRAY_GAP;
     const free = this.height - above - Math.min(this.hostsHeight, this.height * 0.42);
     const gap = Math.min(Math.max(free / (gaps || 1), 110), 300);
-    return this.top + above + Math.max(0, free - gap * gaps) / (gaps ? 2 : Infinity) + (gaps + 1 - Math.max(tier, 1)) * gap;
+    const below = crowded - Math.max(tier, 1);
+    const slack = gaps ? Math.max(0, free - gap * gaps) / 2 : 0;
+    return this.top + above + slack + below * (below < 0 ? STRAY_GAP : gap);
+  }
+
+  /** Where the longest list of hosts ends. */
+  get bottom() {
+    const isUnfolded = this.layout.rows[0].some((node) => node.room * this.scale >= ROOM_ACROSS);
+    const foot = this.rowY(1) + this.hostsHeight;
+    return isUnfolded ? foot : Math.min(foot, this.rowY(1) + this.height * 0.24 + 110);
   }
 
   /** Brings the scale and the position back within bounds. */
@@ -60,8 +71,7 @@ class View {
     const spare = this.freeWidth - this.layout.width * this.scale;
     const [least, most] = spare >= -0.5 ? [spare / 2, spare / 2] : [spare, 0];
     this.left = Math.min(Math.max(this.left, SIDE_MARGINS[0] + least), SIDE_MARGINS[0] + most);
-    const bottom = this.rowY(1) - this.top + this.hostsHeight;
-    this.top = Math.min(Math.max(this.top, this.height - bottom), 0);
+    this.top = Math.min(Math.max(this.top, this.height - (this.bottom - this.top)), 0);
   }
 
   /** @param {number} factor @param {number} [x] the point that stays where it is */
@@ -95,7 +105,7 @@ class View {
   /** @param {Device} node @returns {Box} */
   box(node) {
     const room = node.room * this.scale;
-    const width = room >= ROOM_ACROSS ? Math.min(room - 4, 60 + room * 0.4) : Math.min(room * 0.8, 22);
+    const width = room >= ROOM_ACROSS ? Math.min(room - 4, 60 + room * 0.4, 170) : Math.min(room * 0.8, 22);
     const height = room >= ROOM_ACROSS ? 26 : room >= ROOM_UPRIGHT ? 76 : 22;
     return { x: this.left + node.x * this.scale - width / 2, y: this.rowY(node.tier) - height / 2, width, height };
   }

@@ -1,0 +1,139 @@
+"""Runs `ibscope serve` on a loopback port that the kernel chooses, and reads it."""
+
+import gzip
+import http.client
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rig import IBSCOPE, LAB, Argument, Fabric
+
+T = TypeVar("T")
+
+
+def eventually(attempt: Callable[[], T | None], seconds: float = 60) -> T:
+    """The first true value that `attempt` returns."""
+    deadline = time.monotonic() + seconds
+    while not (value := attempt()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still {value!r} after {seconds} s")
+        time.sleep(0.05)
+    return value
+
+
+def fetch(address: str, path: str, method: str = "GET", packed: bool = True) -> tuple[int, bytes]:
+    """The status and the body as it came. A body shorter than announced is an error."""
+    with closing(http.client.HTTPConnection(address, timeout=90)) as connection:
+        connection.request(method, path, headers={"Accept-Encoding": "gzip"} if packed else {})
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+
+
+@dataclass
+class Monitor:
+    address: str
+    pid: int
+    log: Path
+
+    def get(self, path: str) -> tuple[int, str]:
+        status, body = fetch(self.address, path)
+        return status, gzip.decompress(body).decode()
+
+    def json(self, path: str) -> Any:
+        return json.loads(self.get(path)[1])
+
+    def metrics(self) -> dict[str, float]:
+        lines = (line.rpartition(" ") for line in self.get("/metrics")[1].splitlines())
+        return {series: float(value) for series, _, value in lines if series[0] != "#"}
+
+    def status(self) -> dict[str, float]:
+        """The metrics of the sweeps themselves, which come last."""
+        tail = self.get("/metrics")[1][-2000:]
+        return {
+            name: float(value) for name, value in re.findall(r"^ibscope_(\w+) (.+)$", tail, re.M)
+        }
+
+    def sweep(self, count: int = 2) -> dict[str, float]:
+        """Waits for `count` more sweeps to end. The second began after this call."""
+        goal = self.status()["sweeps_total"] + count
+        return eventually(lambda: now if (now := self.status())["sweeps_total"] >= goal else None)
+
+    def await_reading(self) -> None:
+        """Waits for the next sweep by way of the findings, which cost far less than a scrape."""
+        taken = self.json("/api/v1/findings")["taken"]
+        eventually(lambda: self.json("/api/v1/findings")["taken"] != taken)
+
+    def faults(self) -> list[tuple[str, list[tuple[str, int]]]] | None:
+        """The findings that are more than notices, each with its ports; None if sweeps fail."""
+        status, text = self.get("/api/v1/findings")
+        if status != 200:
+            return None
+        return [
+            (found["code"], sorted((port["node"], port["port"]) for port in found["ports"]))
+            for found in json.loads(text)["findings"]
+            if found["severity"] != "notice"
+        ]
+
+    def megabytes(self, key: str = "VmRSS") -> float:
+        """VmRSS is the memory now, and VmHWM its peak."""
+        return (
+            int(Path(f"/proc/{self.pid}/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
+        )
+
+    def scrape_at_once(self, clients: int) -> list[int]:
+        """The ports in each of that many whole answers, of which a few are not compressed."""
+
+        def scrape(client: int) -> int:
+            is_packed = client % 5 > 0
+            status, body = fetch(self.address, "/metrics", packed=is_packed)
+            text = gzip.decompress(body) if is_packed else body
+            assert status == 200 and text.splitlines()[-1].startswith(b"ibscope_build_info{")
+            return text.count(b"_port_transmit_data_bytes_total{")
+
+        with ThreadPoolExecutor(clients) as pool:
+            return list(pool.map(scrape, range(clients)))
+
+
+@contextmanager
+def monitor(
+    fabric: Fabric | None, *arguments: Argument, tap: Sequence[Argument] | None = None
+) -> Iterator[Monitor]:
+    """Yields once the first sweep is served, and checks that SIGTERM ends it cleanly."""
+    line: list[Argument] = [IBSCOPE, "serve", "--listen", "127.0.0.1:0", *arguments]
+    if fabric:
+        line = ["ibsim-run", *line]
+    if tap is not None:
+        line = [LAB / "madtap", *tap, *line]
+    with (
+        tempfile.NamedTemporaryFile() as file,
+        subprocess.Popen(
+            [str(word) for word in line],
+            cwd=fabric.directory if fabric else None,
+            env=fabric.environment if fabric else None,
+            stderr=file,
+        ) as process,
+    ):
+        log, pid = Path(file.name), process.pid
+        try:
+            eventually(lambda: "Listening" in log.read_text() or process.poll() is not None)
+            address = re.search(r"http://(.+)/", log.read_text())
+            assert address, log.read_text()
+            if tap is not None:
+                pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+            served = Monitor(address[1], pid, log)
+            eventually(lambda: served.get("/healthz")[0] == 200, 180)
+            yield served
+        finally:
+            if process.poll() is None:
+                os.kill(pid, signal.SIGTERM)
+        assert process.wait(30) == 0, log.read_text()

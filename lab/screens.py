@@ -1,0 +1,84 @@
+"""The two screens that ibscope draws on: headless Chromium, and a terminal in tmux."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+
+from monitor import eventually
+from rig import Argument, Fabric
+
+OFFLINE = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    " --disable-component-update --disable-sync"
+)
+
+
+@contextmanager
+def chromium(width: int = 1440, height: int = 860, scale: float = 1) -> Iterator[Any]:
+    """Selenium's driver. Whatever a page logs, such as a script's error, fails the caller."""
+    options = webdriver.ChromeOptions()
+    # As root, Chromium starts only without its sandbox.
+    for flag in OFFLINE.split() + (["--no-sandbox"] if os.geteuid() == 0 else []):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as page:
+        size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+        page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        yield page
+        logged = page.get_log("browser")
+        assert not logged, logged
+
+
+@dataclass
+class Terminal:
+    socket: Path
+
+    def tmux(self, *arguments: str) -> str:
+        return subprocess.check_output(["tmux", "-uS", self.socket, *arguments], text=True)
+
+    def lines(self) -> list[str]:
+        return self.tmux("capture-pane", "-p").splitlines()
+
+    def press(self, *keys: str, until: str) -> list[str]:
+        """Sends the keys, waits for some text, and returns the screen."""
+        self.tmux("send-keys", *keys)
+        try:
+            return eventually(lambda: now if until in "\n".join(now := self.lines()) else None)
+        except TimeoutError as error:
+            raise AssertionError("\n".join([f"no {until!r} in:", *self.lines()])) from error
+
+    def state(self, name: str) -> str:
+        return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
+
+
+@contextmanager
+def terminal(*command: Argument, fabric: Fabric | None = None) -> Iterator[Terminal]:
+    """Runs `command` at 80×24. After it, the screen says its status, and `restored` if the
+    terminal's settings are as they were."""
+    script = (
+        f"echo before; settings=$(stty -g); {shlex.join(map(str, command))}; echo status $?;"
+        ' [ "$settings" = "$(stty -g)" ] && echo restored; echo over; cat'
+    )
+    with tempfile.TemporaryDirectory() as name:
+        screen = Terminal(Path(name) / "socket")
+        session = ["new-session", "-d", "-x80", "-y24", "sh", "-c", script]
+        subprocess.run(
+            ["tmux", "-uS", screen.socket, "-f", "/dev/null", *session],
+            cwd=name,
+            env=fabric.environment if fabric else None,
+            check=True,
+        )
+        try:
+            yield screen
+        finally:
+            screen.tmux("kill-server")

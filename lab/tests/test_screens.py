@@ -1,0 +1,233 @@
+"""The map in Chromium and `top` in tmux, and node descriptions that try to be more than text."""
+
+import csv
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from judge import node_id
+from selenium.webdriver import ActionChains
+
+from monitor import eventually, monitor
+from rig import IBSCOPE, SELENE, corpus
+from screens import chromium, terminal
+
+#: Descriptions, and how each is to be shown.
+HOSTILE = {
+    "</script><img src=x onerror=console.error(1)><!--": None,
+    'a"} 1\nevil{b="\\': r'a"} 1\nevil{b="' + "\\",
+    "\x1b]2;owned\x07\x1b[2J\u009b31m": r"\u{1b}]2;owned\u{7}\u{1b}[2J\u{9b}31m",
+    "=cmd|' /C calc'!A0": None,
+}
+SHOWN = [shown or text for text, shown in HOSTILE.items()]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as page:
+        yield page
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    browser.get("about:blank")
+    assert browser.get_log("browser") == []
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    scenario = "fat_tree = { radix = 8, pods = 2 }\n"
+    for host, text in enumerate(HOSTILE, 2):
+        fault = f"[[fault]]\nat = 'node0{host}'\nkind = "
+        scenario += fault + "'counts'\nper_second = { symbol_error = 50 }\n"
+        scenario += fault + f"'description'\ntext = {json.dumps(text)}\n"
+    (tmp_path / "hostile.toml").write_text(scenario)
+    return tmp_path / "hostile.toml"
+
+
+def one(page, selector):
+    return page.find_element("css selector", selector)
+
+
+def text(page, selector):
+    return page.execute_script(
+        "return document.querySelector(arguments[0])?.innerText ?? ''", selector
+    )
+
+
+def picture(page):
+    """The canvas, once it has been painted."""
+    return page.execute_async_script(
+        "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](map.toDataURL())))"
+    )
+
+
+def open_report(page, path, *options):
+    subprocess.run([IBSCOPE, "report", path, *options], check=True)
+    page.get(path.as_uri())
+
+
+def test_selene_s_report_finds_a_host_and_opens_a_finding(page, tmp_path):
+    (tmp_path / "selene.toml").write_text(
+        f"topology = '{corpus(SELENE)}'\nber = 2e-9\n"
+        "fault = [{ kind = 'fec', at = 'CCORE2-046:6', ber = [3e-9, 1e-9, 4e-5, 2e-9] }]"
+    )
+    open_report(page, tmp_path / "selene.html", "--sim", tmp_path / "selene.toml", "--interval=10s")
+    assert "666 switches · 4,341 adapters · 12,852 links" in text(page, "#summary")
+    whole = picture(page)
+
+    one(page, "#search").send_keys("LUNA-0100")
+    assert len(page.find_elements("css selector", "#results button")) == 8
+    one(page, "#search").send_keys(" mlx5_2\n")
+    assert text(page, "#details h2") == "luna-0100 mlx5_2"
+    assert "LG04-03:20" in text(page, "#details thead")
+    assert picture(page) != whole
+
+    one(page, ".finding").click()
+    assert re.fullmatch(r"CCORE2-046:6 ↔ CSPINE1-54:23", text(page, "#details h2"))
+    assert re.search(
+        r"Lane 2\s+▲ 4.0e-5.*Lane 3\s+2.0e-9.*symbol error\s+0\s+0", text(page, "#details"), re.S
+    )
+    assert page.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_the_demo_s_map_answers_every_control(page, tmp_path):
+    open_report(page, tmp_path / "demo.html", "--sim=demo", "--interval=10s")
+    seen = [picture(page)]
+    for control in ["[value=utilisation]", "[value=errors]", "#theme", "#zoom-in"]:
+        one(page, control).click()
+        seen.append(picture(page))
+    ActionChains(page, duration=0).drag_and_drop_by_offset(one(page, "#map"), 200, 0).perform()
+    assert len({*seen, picture(page)}) == 6
+    one(page, "#zoom-fit").click()
+    assert picture(page) == seen[3]
+
+    for x in range(-100, 100, 4):
+        ActionChains(page, duration=0).move_to_element_with_offset(
+            one(page, "#map"), x, 50
+        ).perform()
+        if one(page, "#tip").is_displayed():
+            break
+    link = text(page, "#tip b")
+    ActionChains(page, duration=0).click().perform()
+    assert re.fullmatch(r"spine\S+ ↔ leaf\S+", link) and text(page, "#details h2") == link
+    page.refresh()
+    assert text(page, "#details h2") == link
+
+
+def test_the_served_map_follows_the_fabric_and_an_alert_s_address(page, small):
+    with monitor(small, "--interval", "100ms") as served:
+        page.get(f"http://{served.address}/")
+        assert "Nothing wrong" in text(page, "#list")
+        small.console(f"Unlink {node_id(small, 'leaf00-01')}[2]")
+        eventually(lambda: "link-lost" in text(page, "#list"))
+        [target] = re.findall(r'code="link-lost".*target="(.+)"', served.get("/metrics")[1])
+        page.get(f"http://{served.address}/#link-lost@{target}")
+        eventually(lambda: text(page, "#details h2") == "leaf00-01:2 ↔ node00006 mlx5_0:1")
+        assert re.search(r"State\s+Down, Polling\s+gone", text(page, "#details"))
+        page.get("about:blank")
+
+
+def assert_restored(screen, *keys):
+    lines = screen.press(*keys, until="over")
+    left = [line for line in lines if line and not line.startswith("ibwarn:")]
+    assert left == ["before", "status 0", "restored", "over"]
+    assert (screen.state("alternate_on"), screen.state("cursor_flag")) == ("0", "1")
+
+
+def test_top_sorts_filters_and_drills_down_at_80_by_24():
+    with terminal(IBSCOPE, "top", "--sim", "demo", "--interval", "200ms") as screen:
+        lines = screen.press(until="███")
+        assert re.match(r">\S+ +\S+ +194G 24.0G +97% +0% +0 ███", lines[3]) and "quit" in lines[23]
+        assert re.match(
+            r">leaf02-00:1 +gpu33 .* 31% ", screen.press("c", until="most congested")[3]
+        )
+        assert screen.press("e", until="most errors")[3].startswith(">spine01-02:3")
+        assert "symbol_error +" in screen.lines()[21]
+
+        assert screen.press("Enter", until="8 ports of spine01-02")[5].startswith(">3 ")
+        assert screen.press("Enter", until="8 ports of leaf01-02")[9].startswith(">7 ")
+        screen.press("Left", "Left", "/", "GPU4", "Enter", until='10 links that match "GPU4"')
+        screen.press("Escape", until="192 links, most errors")
+        screen.press("p", until="PAUSED")
+        screen.tmux("resize-window", "-x130", "-y30")
+        assert "4xHDR" in screen.press(until="RATE")[3]
+
+
+def test_top_watches_a_fabric_and_a_signal_restores_the_terminal(small):
+    command = ["ibsim-run", IBSCOPE, "top", "--interval=200ms", "--sort=errors"]
+    with terminal(*command, fabric=small) as screen:
+        screen.press(until="no new errors")
+        small.console(
+            f"PerformanceSet {node_id(small, 'leaf01-02')}[3] PortCounters.SymbolErrorCounter=77"
+        )
+        assert screen.press(until="77 in all")[3].startswith(">leaf01-02:3")
+        shell = screen.state("pane_pid")
+        os.kill(int(Path(f"/proc/{shell}/task/{shell}/children").read_text()), signal.SIGTERM)
+        assert_restored(screen)
+
+
+def test_top_watches_this_host(tmp_path):
+    sysfs = Path(os.environ["IBSCOPE_CORPUS"]) / "sysfs/node_exporter.tar.gz"
+    subprocess.run(["tar", "xf", sysfs, "-C", tmp_path], check=True)
+    command = [IBSCOPE, "top", "--local", "--sysfs", tmp_path, "--interval=100ms", "--sort=errors"]
+    with terminal(*command) as screen:
+        screen.press(until="no new errors")
+        (tmp_path / "new").write_text("12\n")
+        (tmp_path / "new").replace(
+            tmp_path / "class/infiniband/mlx4_0/ports/2/counters/link_downed"
+        )
+        assert screen.press(until="12 in all")[3].startswith(">mlx4_0:2")
+        assert_restored(screen, "C-c")
+
+
+def test_hostile_descriptions_stay_text_in_the_page(page, hostile):
+    open_report(page, hostile.with_name("hostile.html"), "--sim", hostile, "--interval=1s")
+    for shown in SHOWN:
+        assert shown in text(page, "#list")
+        one(page, "#search").clear()
+        one(page, "#search").send_keys(shown + "\n")
+        assert text(page, "#details h2") == shown
+    assert page.execute_script("return [document.images.length, document.scripts.length]") == [0, 2]
+
+
+def test_hostile_descriptions_stay_text_in_labels(hostile):
+    with monitor(None, "--sim", hostile, "--interval", "100ms") as served:
+        served.sweep()
+        metrics = served.get("/metrics")[1]
+    subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
+    names = re.findall(r'^infiniband_hca_info.*,hca=(".*"),lid', metrics, re.M)
+    assert set(SHOWN) < {json.loads(name) for name in names}
+    assert all(line.isprintable() and not line.startswith("evil") for line in metrics.split("\n"))
+
+
+def test_hostile_descriptions_stay_text_in_the_terminal(hostile):
+    with terminal(IBSCOPE, "top", "--sim", hostile, "--interval=100ms", "--sort=errors") as screen:
+        title = screen.state("pane_title")
+        screen.press(until="links, most errors")
+        for shown in SHOWN:
+            screen.press("/", *["BSpace"] * 5, *shown[:5], "Enter", until=f"<-> {shown}:1")
+        assert screen.state("pane_title") == title != "owned"
+        assert_restored(screen, "q")
+
+
+def test_hostile_descriptions_stay_text_in_csv_and_dot(hostile):
+    def run(command, form):
+        return subprocess.check_output(
+            [IBSCOPE, command, "--sim", hostile, "--format", form], text=True
+        )
+
+    for command in ["check", "discover", "links", "counters"]:
+        cells = {cell for row in csv.reader(io.StringIO(run(command, "csv"))) for cell in row}
+        assert {"'" * shown.startswith("=") + shown for shown in SHOWN} <= cells
+        assert all(cell.isprintable() and not cell.startswith("=") for cell in cells)
+        assert run(command, "text").replace("\n", "").isprintable()
+    svg = subprocess.check_output(["dot", "-Tsvg"], input=run("discover", "dot"), text=True)
+    assert set(SHOWN) < {label.text for label in ElementTree.fromstring(svg).findall(".//{*}text")}

@@ -1,0 +1,349 @@
+"""`ibscope serve` under ibsim and OpenSM, with Prometheus and promtool as the judges."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tarfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+from judge import node_id, perfquery
+
+from monitor import eventually, fetch, monitor
+from rig import IBSCOPE, LAB, fat_tree, ibsim
+
+DIST = LAB.parent / "dist"
+HOST, LEAF = ("node00006 mlx5_0", 1), ("leaf00-01", 2)
+CABLE = [LEAF, HOST]
+QUICK = ["--interval", "100ms", "--timeout", "100ms"]
+
+
+def plant(fabric, port, counter, count):
+    fabric.console(
+        f"PerformanceSet {node_id(fabric, port[0])}[{port[1]}] PortCounters.{counter}={count}"
+    )
+
+
+def guid_of(fabric, port):
+    """ibsim gives an adapter's port the node's GUID plus its number."""
+    name = node_id(fabric, port[0])
+    return f"0x{int(name[3:-1], 16) + (port[1] if name[1] == 'H' else 0):016x}"
+
+
+def series(fabric, port, name):
+    kind = "hca" if node_id(fabric, port[0])[1] == "H" else "switch"
+    return f'infiniband_{kind}_port_{name}{{guid="{guid_of(fabric, port)}",port="{port[1]}"}}'
+
+
+def assert_promtool_accepts(served):
+    text = served.get("/metrics")[1]
+    done = subprocess.run(
+        ["promtool", "check", "metrics"], input=text, text=True, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    names = [line.rpartition(" ")[0] for line in text.splitlines() if line[0] != "#"]
+    assert len(names) == len(set(names))
+
+
+@contextmanager
+def running(*command, **options):
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def prometheus(directory, target):
+    """Runs the shipped example, but for its target and pace. Yields a way to ask its API."""
+    shutil.copy(DIST / "prometheus/ibscope.rules.yml", directory)
+    example = (DIST / "prometheus/prometheus.yml").read_text().replace("127.0.0.1:9315", target)
+    quick = (
+        re.sub(r"(scrape_\w+): \d+s", r"\1: 1s", example) + "global: {evaluation_interval: 1s}\n"
+    )
+    (directory / "prometheus.yml").write_text(quick)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+
+    def ask(path, **query):
+        with suppress(ConnectionError):
+            status, body = fetch(address, f"/api/v1/{path}?{urlencode(query)}", packed=False)
+            return json.loads(body)["data"] if status == 200 else {}
+        return {}
+
+    options = [
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address={address}",
+    ]
+    with running("prometheus", *options, cwd=directory):
+        yield ask
+
+
+def test_the_shipped_files_pass_their_checkers(tmp_path):
+    for check in ["test rules ibscope.rules.test.yml", "check config prometheus.yml"]:
+        subprocess.run(["promtool", *check.split()], cwd=DIST / "prometheus", check=True)
+    unit = tmp_path / "ibscope-serve.service"
+    unit.write_text(
+        (DIST / "systemd" / unit.name).read_text().replace("/usr/local/bin/ibscope", str(IBSCOPE))
+    )
+    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
+    subprocess.run(
+        ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit], check=True
+    )
+
+
+def test_prometheus_scrapes_it_and_a_planted_fault_fires_the_alert(small, tmp_path):
+    with monitor(small, *QUICK) as served, prometheus(tmp_path, served.address) as ask:
+        # The recording rules of treydock/infiniband_exporter join in this way.
+        joined = (
+            "count(infiniband_switch_port_transmit_data_bytes_total"
+            " * on(guid,port) group_left(switch, uplink) infiniband_switch_uplink_info)"
+        )
+        [ports] = eventually(lambda: ask("query", query=joined).get("result"))
+        assert (ports["value"][1], ask("alerts")["alerts"]) == ("160", [])
+
+        plant(small, LEAF, "SymbolErrorCounter", 500)
+        [alert] = eventually(lambda: ask("alerts")["alerts"])
+        assert (alert["labels"]["alertname"], alert["state"]) == ("InfinibandFault", "firing")
+        assert (
+            alert["annotations"]["summary"] == "link-errors at leaf00-01:2 <-> node00006 mlx5_0:1"
+        )
+        assert_promtool_accepts(served)
+
+
+def test_values_and_labels_agree_with_the_stock_tools_and_nothing_is_set(small):
+    plant(small, HOST, "PortXmitDiscards", 7)
+    with monitor(small, "--interval", "1h", tap=["-o", "tap.json"]) as served:
+        metrics = served.metrics()
+        assert served.metrics().keys() == metrics.keys() and served.status()["sweeps_total"] == 1
+    assert json.loads((small.directory / "tap.json").read_text())["sets"] == 0
+
+    line = r"(\w\w) +(\d+) +(\d+) (\w+) 4x HDR - (\w\w) +(\d+) +(\d+) (\w+) \( '(.+)' - '(.+)' \)"
+    links = re.findall(line, small.stock("ibnetdiscover", "-p").out)
+    assert len(links) == 192
+    for kind, lid, port, guid, far_kind, far_lid, far_port, far_guid, name, far_name in links:
+        kind = {"SW": "switch", "CA": "hca"}[kind]
+        assert f'infiniband_{kind}_info{{guid="{guid}",{kind}="{name}",lid="{lid}"}}' in metrics
+        assert (
+            f'infiniband_{kind}_uplink_info{{guid="{guid}",port="{port}",{kind}="{name}",'
+            f'uplink="{far_name}",uplink_guid="{far_guid}",uplink_lid="{far_lid}",'
+            f'uplink_port="{far_port}",uplink_type="{far_kind}"}}'
+        ) in metrics
+        assert (
+            metrics[f'infiniband_{kind}_port_symbol_error_total{{guid="{guid}",port="{port}"}}']
+            == 0
+        )
+
+    stock = perfquery(small, next(link[1] for link in links if link[8] == HOST[0]), 1)
+    assert (
+        metrics[series(small, HOST, "transmit_discards_total")] == stock["port_xmit_discards"] == 7
+    )
+    # Every MAD has the same size, and the stock tools have sent a few more.
+    sent, packets = (
+        metrics[series(small, HOST, f"transmit_{unit}_total")] for unit in ["data_bytes", "packets"]
+    )
+    assert sent / packets == 4 * stock["port_xmit_data"] / stock["port_xmit_packets"]
+    assert metrics[series(small, LEAF, "rate_bytes_per_second")] == 200e9 / 8
+
+
+def test_a_flap_between_sweeps_is_caught_and_then_clears(small):
+    with monitor(small, *QUICK, "--window", "2s") as served:
+        # ibsim does not count link-downs by itself.
+        plant(small, LEAF, "LinkDownedCounter", 1)
+        eventually(lambda: served.faults() == [("link-flapping", CABLE)])
+        eventually(lambda: served.faults() == [])
+
+
+def test_a_steady_fabric_is_discovered_only_as_often_as_asked(small):
+    with monitor(small, *QUICK) as served:
+        assert served.sweep(10)["discoveries_total"] == 1
+    with monitor(small, *QUICK, "--rediscover", "300ms") as served:
+        eventually(lambda: served.status()["discoveries_total"] >= 3)
+
+
+@pytest.mark.parametrize("cable", [CABLE, [("leaf01-02", 6), ("spine01-01", 3)]])
+def test_a_dead_link_stays_lost_until_it_is_silenced_or_returns(small, cable):
+    config, port = small.directory / "config.toml", f"{node_id(small, cable[0][0])}[{cable[0][1]}]"
+    config.write_text("")
+    with monitor(small, *QUICK, "--window", "300ms", "--config", config) as served:
+        small.console(f"Unlink {port}")
+        eventually(lambda: served.faults() == [("link-lost", cable)])
+        served.sweep(10)
+        assert served.faults() == [("link-lost", cable)]
+        metrics = served.metrics()
+        assert (
+            metrics[
+                f'ibscope_port_state_id{{guid="{guid_of(small, cable[0])}",port="{cable[0][1]}"}}'
+            ]
+            == 1
+        )
+        assert series(small, cable[0], "link_downed_total") in metrics
+        assert (series(small, HOST, "link_downed_total") in metrics) == (HOST not in cable)
+
+        config.write_text(f'[[silence]]\nat = "{cable[1][0]}"\nuntil = 2999-01-01\n')
+        eventually(lambda: served.faults() == [])
+        config.write_text("[[silence")
+        eventually(lambda: "old settings stay" in served.log.read_text())
+        assert served.metrics()["ibscope_findings_silenced"] == 1
+
+        small.console(f"ReLink {port}")
+        eventually(
+            lambda: (served.metrics()["ibscope_findings_silenced"], served.faults()) == (0, [])
+        )
+
+
+def test_a_silent_node_s_values_are_absent(small):
+    with monitor(small, *QUICK) as served:
+        small.console(f"Error {node_id(small, HOST[0])} 100")
+        served.sweep()
+        metrics = served.metrics()
+        assert series(small, HOST, "symbol_error_total") not in metrics
+        assert series(small, LEAF, "symbol_error_total") in metrics
+        eventually(lambda: served.faults() == [("node-unresponsive", CABLE)])
+
+
+def test_it_survives_its_own_port_going_down(small):
+    own = f"{node_id(small, 'node00032 mlx5_0')}"
+    small.environment["SIM_HOST"] = own.strip('"')
+    with monitor(small, *QUICK) as served:
+        small.console(f"Unlink {own}[1]")
+        eventually(lambda: served.get("/healthz")[0] == 503)
+        metrics = served.metrics()
+        assert metrics["ibscope_up"] == 0 < metrics["ibscope_sweep_failures_total"]
+        assert not any("port" in name or "finding" in name for name in metrics)
+        assert "the local port is down" in served.get("/api/v1/snapshot")[1]
+
+        small.console(f"ReLink {own}[1]")
+        eventually(lambda: served.faults() == [])
+        assert series(small, HOST, "symbol_error_total") in served.metrics()
+
+
+@contextmanager
+def opensm(fabric, host, priority, lids=""):
+    home = fabric.directory / f"{host}-{priority}"
+    home.mkdir()
+    (home / "guid2lid").write_text(lids)
+    (home / "conf").write_text(
+        "sminfo_polling_timeout 300\npolling_retry_number 2\nhonor_guid2lid_file TRUE\n"
+    )
+    place = {
+        "SIM_HOST": node_id(fabric, f"{host} mlx5_0").strip('"'),
+        "OSM_TMP_DIR": ".",
+        "OSM_CACHE_DIR": ".",
+    }
+    command = ["ibsim-run", "opensm", "-F", "conf", "-d2", "-s0", "-f", "log", "-p", str(priority)]
+    with running(
+        *command, cwd=home, env=fabric.environment | place, stdin=subprocess.DEVNULL
+    ) as process:
+        yield process, home
+
+
+def test_counts_stay_with_their_ports_when_the_manager_fails_over_and_lids_move():
+    other = ("node00020 mlx5_0", 1)
+    with ibsim(fat_tree(8, 2), manager=False) as fabric, ExitStack() as stack:
+        guids = [guid_of(fabric, port) for port in [HOST, other]]
+        errors = [series(fabric, port, "symbol_error_total") for port in [HOST, other]]
+        plant(fabric, HOST, "SymbolErrorCounter", 500)
+        served = stack.enter_context(monitor(fabric, *QUICK))
+        assert served.faults()[0][0] == "no-subnet-manager"
+
+        def has(lids, states):
+            metrics = served.metrics()
+            assert metrics.get(errors[0], 500) == 500 and metrics.get(errors[1], 0) == 0
+            managers = served.json("/api/v1/snapshot")["managers"]
+            return (
+                all(name in metrics for name in errors)
+                and all(
+                    f'infiniband_hca_info{{guid="{guid}",hca="{port[0]}",lid="{lid}"}}' in metrics
+                    for guid, port, lid in zip(guids, [HOST, other], lids, strict=True)
+                )
+                # The state is the last digit of SMInfo: 2 is standby, and 3 master.
+                and sorted(found["info"][-1] for found in managers if found.get("info")) == states
+                and served.faults() == [("link-errors", CABLE)]
+            )
+
+        def start(host, priority, lids):
+            table = "".join(
+                f"{guid} {lid:#06x} {lid:#06x}\n\n" for guid, lid in zip(guids, lids, strict=True)
+            )
+            return stack.enter_context(opensm(fabric, host, priority, table))[0]
+
+        master = start("node00001", 9, [100, 101])
+        eventually(lambda: has([100, 101], ["3"]))
+        start("node00030", 1, [101, 100])
+        eventually(lambda: has([100, 101], ["2", "3"]))
+        master.kill()
+        eventually(lambda: has([101, 100], ["3"]))
+        assert served.status()["sweep_failures_total"] == 0
+
+
+def test_twenty_scrapes_of_selene_at_once_are_whole(selene):
+    with monitor(selene, "--interval", "5s") as served:
+        assert served.scrape_at_once(20) == [25_704] * 20
+        assert served.megabytes("VmHWM") < 250
+
+
+def test_the_routes_only_read_and_no_client_holds_the_server(tmp_path):
+    with monitor(None, "--sim", "demo", *QUICK) as served, ExitStack() as stack:
+        served.sweep(10)
+        assert_promtool_accepts(served)
+        metrics = served.metrics()
+        worst = max((name for name in metrics if "fec_lane_errors" in name), key=metrics.get)
+        assert 'port="6",lane="2"' in worst
+
+        (tmp_path / "now.json").write_text(served.get("/api/v1/snapshot")[1])
+        check = subprocess.run(
+            [IBSCOPE, "check", "--json", "--from", tmp_path / "now.json"], capture_output=True
+        )
+        assert {"link-narrow", "lane-degraded"} <= {
+            found["code"] for found in json.loads(check.stdout)["findings"]
+        }
+
+        assert [
+            fetch(served.address, "/metrics", method)[0] for method in ["POST", "PUT", "DELETE"]
+        ] == [405] * 3
+        assert fetch(served.address, "/metrics", "HEAD") == (200, b"")
+        assert served.get("/nothing")[0] == 404
+
+        host, port = served.address.split(":")
+        idle = [stack.enter_context(socket.create_connection((host, port), 30)) for _ in range(70)]
+        assert served.get("/healthz") == (200, "ok\n")
+        assert idle[0].recv(100) == b""
+
+        taken = subprocess.run(
+            [IBSCOPE, "serve", "--sim", "demo", "--listen", served.address],
+            capture_output=True,
+            text=True,
+        )
+        assert (taken.returncode, "cannot listen" in taken.stderr) == (2, True)
+
+
+def test_local_ports_have_node_exporter_s_names(tmp_path):
+    with tarfile.open(Path(os.environ["IBSCOPE_CORPUS"]) / "sysfs/node_exporter.tar.gz") as archive:
+        archive.extractall(tmp_path)
+    with monitor(None, "--local", "--sysfs", tmp_path, *QUICK) as served:
+        assert_promtool_accepts(served)
+        metrics, port = served.metrics(), '{device="mlx4_0",port="1"}'
+        # These are in node_exporter's own expected output for this tree.
+        assert metrics[f"node_infiniband_port_data_received_bytes_total{port}"] == 1.8527668e07
+        assert metrics[f"node_infiniband_rate_bytes_per_second{port}"] == 5e09
+        assert metrics[f"node_infiniband_state_id{port}"] == 4
+        assert served.get("/")[0] == 404
+
+        (tmp_path / "class/infiniband/mlx4_0/ports/1/counters/link_downed").write_text(
+            "N/A (no PMA)\n"
+        )
+        served.sweep()
+        assert metrics.keys() - served.metrics().keys() == {
+            f"node_infiniband_link_downed_total{port}"
+        }
