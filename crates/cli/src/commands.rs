@@ -1,6 +1,7 @@
 //! The commands. Each joins a session, a library call and a rendering.
 
 mod check;
+mod compat;
 mod counters;
 mod demo;
 mod discover;
@@ -57,6 +58,7 @@ enum Command {
     Top(top::Top),
     #[command(subcommand)]
     Sim(sim::Sim),
+    Compat(compat::Compat),
 }
 
 impl Cli {
@@ -78,6 +80,7 @@ impl Cli {
             Command::Top(command) => command.run(),
 
             Command::Sim(command) => command.run(),
+            Command::Compat(command) => command.run(),
         }
     }
 }

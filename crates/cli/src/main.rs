@@ -1,6 +1,7 @@
 //! The `ibscope` command.
 
 mod commands;
+mod compat;
 mod files;
 mod local;
 mod options;
@@ -14,5 +15,6 @@ mod top;
 mod watch;
 
 fn main() -> std::process::ExitCode {
-    outcome::finish(<commands::Cli as clap::Parser>::parse().run())
+    let linked = compat::run_if_linked();
+    outcome::finish(linked.map_or_else(|| <commands::Cli as clap::Parser>::parse().run(), Ok))
 }

@@ -80,7 +80,7 @@ pub(crate) struct AccessOptions {
 
     /// SMPs in flight [default: 8]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
-    smp_window: Option<u16>,
+    pub(crate) smp_window: Option<u16>,
 
     /// Other MADs in flight [default: 128]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
@@ -92,7 +92,7 @@ pub(crate) struct AccessOptions {
 
     /// The fabric's M_Key. Other users can see a command line; prefer the file or the variable
     #[arg(long, value_name = "KEY", env = "IBSCOPE_M_KEY", hide_env_values = true)]
-    m_key: Option<String>,
+    pub(crate) m_key: Option<String>,
 
     /// A file that holds the M_Key
     #[arg(long, value_name = "FILE")]

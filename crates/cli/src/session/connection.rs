@@ -9,7 +9,7 @@ use anyhow::Result;
 use ibscope_capture::{Channel, Misses};
 use ibscope_fabric::file::FileError;
 use ibscope_fabric::local::{Need, Wanted};
-use ibscope_fabric::{Client, Engine, Limits, Snapshot, survey};
+use ibscope_fabric::{Client, Engine, Limits, Snapshot, Stats, survey};
 use ibscope_host::{Sysfs, Umad};
 use ibscope_sim::{Fabric, Simulator};
 use ibscope_wire::Lid;
@@ -101,6 +101,10 @@ impl Connection {
             self.check()?;
             Err(Unreachable(format!("the local node does not answer ({error}); if the fabric uses an M_Key, pass --m-key")).into())
         })
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        self.engine.stats()
     }
 
     /// Fails if the transport has.

@@ -35,6 +35,11 @@ impl Sysfs {
         indexes(&directory.join("gids")).filter_map(entry).collect()
     }
 
+    /// Entry 0 of `port`'s GID table, in use or not.
+    pub fn first_gid(&self, port: &LocalPort) -> Option<Gid> {
+        parsed(&self.directory_of(port).join("gids/0"))
+    }
+
     /// The entries of `port`'s P_Key table that name a partition: each one's index and key.
     pub fn pkeys(&self, port: &LocalPort) -> Vec<(u16, u16)> {
         let table = self.directory_of(port).join("pkeys");

@@ -1,0 +1,66 @@
+//! The one node that `iblinkinfo` and `ibqueryerrors` can be told to start from.
+
+use anyhow::{Result, ensure};
+use ibscope_fabric::{NodeId, Snapshot};
+use ibscope_wire::smp::Destination;
+use ibscope_wire::{Guid, Route};
+
+use super::{Access, Args, Listing, route};
+
+pub(crate) enum Focus {
+    Port(Guid),
+    Route(Route),
+}
+
+impl Focus {
+    pub(crate) fn of(args: &Args) -> Result<Option<Self>> {
+        let (guid, path) = (args.last_of(&["-S", "-G"]), args.value("-D"));
+        ensure!(
+            path.is_none() || !args.has("--load-cache"),
+            "-D needs the live fabric, so it cannot go with --load-cache"
+        );
+        ensure!(path.is_none() || guid.is_none(), "name the node by -D or by its GUID, not both");
+        let by_guid = guid.map(|flag| flag.number().map(|guid| Self::Port(Guid(guid))));
+        by_guid.or_else(|| path.map(|path| route(path).map(Self::Route))).transpose()
+    }
+
+    /// The node, in what [`Access::discover_part`] found or in a cache. Warns if it is not there.
+    pub(crate) fn find(&self, listing: &Listing<'_>, args: &Args) -> Option<NodeId> {
+        let Self::Port(guid) = self else {
+            return listing.snapshot.origin.map(|origin| origin.node);
+        };
+        let found = listing.snapshot.ports().find(|(_, port)| port.guid == Some(*guid));
+        if found.is_none() {
+            args.warn(format_args!("no port has the GUID {guid}"));
+        }
+        found.map(|(port, _)| port.node)
+    }
+}
+
+impl Access<'_> {
+    /// What lies within `hops` of `focus`, by default one; or of the local node, by default all.
+    pub(crate) fn discover_part(
+        &mut self,
+        focus: Option<&Focus>,
+        hops: Option<u8>,
+    ) -> Result<Snapshot> {
+        let hops = hops.filter(|&hops| hops > 0);
+        match (focus, hops) {
+            (None, None) => self.discover(),
+            (None, Some(hops)) => self.discover_around(&Destination::Route(Route::default()), hops),
+            (Some(Focus::Route(route)), _) => {
+                self.discover_around(&Destination::Route(route.clone()), hops.unwrap_or(1))
+            }
+            (Some(Focus::Port(guid)), _) => {
+                let part = self.lid_of(*guid).and_then(|lid| {
+                    self.discover_around(&Destination::Lid(lid), hops.unwrap_or(1))
+                });
+                part.or_else(|error| {
+                    self.args
+                        .warn(format_args!("looking through the whole fabric, since {error:#}"));
+                    self.discover()
+                })
+            }
+        }
+    }
+}

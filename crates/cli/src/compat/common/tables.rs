@@ -1,0 +1,197 @@
+//! Forwarding tables as `ibroute` and `dump_fts` print them.
+
+use std::fmt::Write as _;
+use std::io;
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use ibscope_fabric::routes::{self, MulticastTable, UnicastTable};
+use ibscope_fabric::{Client, Error};
+use ibscope_wire::smp::{Destination, NodeInfo, PortInfo, SwitchInfo};
+use ibscope_wire::{Guid, Lid, Record};
+
+use super::{Args, NAME_MAP, Out, fields};
+
+pub(crate) const FLAGS: &[(&str, &str)] = &[
+    ("-a --all", "Also the LIDs that lead nowhere"),
+    ("-n --no_dests", "Do not say who has each LID"),
+    ("-M --Multicast", "The multicast table"),
+    NAME_MAP,
+];
+
+/// A switch, with the address and the name that its heading has.
+pub(crate) struct Switch {
+    pub(crate) at: Destination,
+    pub(crate) address: String,
+    pub(crate) name: String,
+    pub(crate) node: NodeInfo,
+    pub(crate) info: SwitchInfo,
+}
+
+/// The port that has a LID.
+pub(crate) struct Owner {
+    guid: Guid,
+    lids: RangeInclusive<u32>,
+    words: String,
+}
+
+impl Owner {
+    pub(crate) fn new(node: &NodeInfo, guid: Guid, port: &PortInfo, name: &str) -> Self {
+        let kind = fields::value(&NodeInfo::KIND, node.as_bytes());
+        Self { guid, lids: fields::lids(port), words: format!("{kind} portguid {guid}: '{name}'") }
+    }
+}
+
+pub(crate) enum Table {
+    Unicast(UnicastTable),
+    Multicast(MulticastTable),
+}
+
+/// Which part of a table the command line asks for, and in which form.
+pub(crate) struct Request<'a> {
+    args: &'a Args,
+    first: u16,
+    last: u16,
+}
+
+impl<'a> Request<'a> {
+    /// The LIDs are the operands from `index`.
+    pub(crate) fn of(args: &'a Args, index: usize) -> Result<Self> {
+        let first = args.numeric(index, "the first LID")?.unwrap_or(0);
+        let last = args.numeric(index + 1, "the last LID")?.filter(|&last| last != 0);
+        Ok(Self { args, first, last: last.unwrap_or(u16::MAX) })
+    }
+
+    fn lids(&self, switch: &Switch) -> RangeInclusive<Lid> {
+        let whole = match (self.args.has("-M"), self.args.has("-a")) {
+            (false, _) => routes::unicast_lids(&switch.info),
+            (true, false) => routes::multicast_lids(&switch.info),
+            (true, true) => routes::multicast_lids(&switch.info.clone().with_multicast_top(0)),
+        };
+        Lid(self.first).max(*whole.start())..=Lid(self.last).min(*whole.end())
+    }
+
+    pub(crate) async fn read(&self, client: &Client, switch: &Switch) -> Result<Table, Error> {
+        let (at, lids) = (&switch.at, self.lids(switch));
+        match self.args.has("-M") {
+            true => routes::read_multicast(client, at, switch.node.port_count(), lids)
+                .await
+                .map(Table::Multicast),
+            false => routes::read_unicast(client, at, lids).await.map(Table::Unicast),
+        }
+    }
+
+    /// Prints the table. Of one that could not be read there is only the heading, and a warning.
+    pub(crate) fn print<'o>(
+        &self,
+        out: Out<'_>,
+        switch: &Switch,
+        table: &Result<Table, Error>,
+        owner: impl Fn(Lid) -> Result<&'o Owner, &'static str>,
+    ) -> io::Result<()> {
+        let (title, noun) =
+            if self.args.has("-M") { ("Multicast", "mlids") } else { ("Unicast", "lids") };
+        let ((Lid(first), Lid(last)), Switch { address, name, .. }) =
+            (self.lids(switch).into_inner(), switch);
+        writeln!(
+            out,
+            "{title} {noun} [{first:#x}-{last:#x}] of switch {address} guid {} ({name}):",
+            switch.node.node_guid()
+        )?;
+        let rows = match table {
+            Ok(Table::Unicast(table)) => self.unicast(out, switch, table, owner)?,
+            Ok(Table::Multicast(table)) => self.multicast(out, switch, table)?,
+            Err(error) => {
+                self.args.warn(format_args!("cannot read the table of {name}: {error}"));
+                return Ok(());
+            }
+        };
+        writeln!(out, "{rows} {}{noun} dumped ", if self.args.has("-a") { "" } else { "valid " })
+    }
+
+    fn unicast<'o>(
+        &self,
+        out: Out<'_>,
+        switch: &Switch,
+        table: &UnicastTable,
+        owner: impl Fn(Lid) -> Result<&'o Owner, &'static str>,
+    ) -> io::Result<usize> {
+        writeln!(out, "  Lid  Out   Destination\n       Port     Info ")?;
+        let (shows_all, is_brief, ports) =
+            (self.args.has("-a"), self.args.has("-n"), switch.node.port_count());
+        let (mut rows, mut latest) = (0, None::<&Owner>);
+        for (lid, port) in table.entries().filter(|&(_, port)| shows_all || port <= ports) {
+            write!(out, "{:#06x} {port:03} ", lid.0)?;
+            let further = latest.filter(|owner| owner.lids.contains(&lid.0.into()));
+            match (
+                further.map(|owner| (owner, u32::from(lid.0) - owner.lids.start())),
+                port <= ports,
+            ) {
+                _ if is_brief => writeln!(out),
+                (Some((owner, path)), true) => writeln!(
+                    out,
+                    ": (path #{} out of {}: portguid {})",
+                    path + 1,
+                    owner.lids.clone().count(),
+                    owner.guid
+                ),
+                (Some((_, path)), false) => writeln!(out, ": (path #{path} - illegal port)"),
+                (None, false) => writeln!(out, ": (illegal port)"),
+                (None, true) => {
+                    let found = owner(lid);
+                    latest = found.ok();
+                    writeln!(
+                        out,
+                        ": ({})",
+                        found.map_or_else(|unknown| unknown, |owner| &owner.words)
+                    )
+                }
+            }?;
+            rows += 1;
+        }
+        Ok(rows)
+    }
+
+    fn multicast(
+        &self,
+        out: Out<'_>,
+        switch: &Switch,
+        table: &MulticastTable,
+    ) -> io::Result<usize> {
+        let (is_brief, ports) = (self.args.has("-n"), switch.node.port_count());
+        let row = |cell: &dyn Fn(u8) -> char| {
+            (0..=ports).flat_map(|port| [cell(port), ' ']).collect::<String>()
+        };
+        if is_brief {
+            writeln!(out, " MLid       Port Mask")?;
+        } else {
+            if ports > 9 {
+                writeln!(
+                    out,
+                    "{:12}{}",
+                    "",
+                    row(&|port| if port % 10 == 0 { (b'0' + port / 10).into() } else { ' ' })
+                )?;
+            }
+            writeln!(out, "     Ports: {}\n MLid", row(&|port| (b'0' + port % 10).into()))?;
+        }
+        if self.args.has("-v") {
+            let (capacity, top) = (switch.info.multicast_capacity(), switch.info.multicast_top());
+            writeln!(out, "Switch multicast mlid capability is {capacity} top is {top:#x}")?;
+        }
+        let mut rows = 0;
+        for lid in
+            table.lids().filter(|&lid| self.args.has("-a") || table.ports(lid).next().is_some())
+        {
+            let members: Vec<_> = table.ports(lid).collect();
+            let mut cells = String::new();
+            match is_brief {
+                true => table.masks(lid).iter().for_each(|mask| _ = write!(cells, "{mask:04x}")),
+                false => cells = row(&|port| if members.contains(&port) { 'x' } else { ' ' }),
+            }
+            writeln!(out, "{:#06x}      {cells}", lid.0)?;
+            rows += 1;
+        }
+        Ok(rows)
+    }
+}
