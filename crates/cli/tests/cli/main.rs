@@ -1,6 +1,8 @@
 //! The command line, on simulated fabrics and files.
 #![cfg(test)]
 
+mod local;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
