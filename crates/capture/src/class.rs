@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use ibscope_wire::cm::CM_DATA_OFFSET;
 use ibscope_wire::mad::{Class, DATA_OFFSET, MAD_SIZE, MadHeader};
 use ibscope_wire::sa::{Notice, SA_DATA_OFFSET};
+use ibscope_wire::vendor::{AccessRegister, Page, VENDOR_DATA_OFFSET};
 use ibscope_wire::{Attribute, Declared, Layout, Record};
 
 pub(crate) const NOTICE: u16 = Notice::ID;
@@ -25,6 +26,7 @@ pub(crate) fn data_offset(class: Class) -> usize {
     match class {
         Class::Administration => SA_DATA_OFFSET,
         Class::Communication => CM_DATA_OFFSET,
+        Class::VendorA => VENDOR_DATA_OFFSET,
         _ if VENDOR_WITH_OUI.contains(&class.code()) => 40,
         _ => DATA_OFFSET,
     }
@@ -55,6 +57,24 @@ pub(crate) fn layouts(header: &MadHeader) -> Vec<&'static Layout> {
     match header.class() {
         class if class.is_smp() && id == NOTICE => of(Class::Administration),
         class if class.is_smp() => of(Class::Subnet),
+        // Other registers hold keys and tokens.
+        Class::VendorA if id == AccessRegister::ID && !Page::has_register(header.modifier()) => {
+            Vec::new()
+        }
         class => of(class),
     }
+}
+
+/// The parts of the register that follows an AccessRegister in `data`, each with its offset there.
+pub(crate) fn register(header: &MadHeader, data: &[u8]) -> Vec<(&'static Layout, usize)> {
+    let start = AccessRegister::LAYOUT.size;
+    let is_first_block = (header.class(), header.attribute_id())
+        == (Class::VendorA, AccessRegister::ID)
+        && AccessRegister::BLOCK.get(data) == 0;
+    let register = data.get(start..).filter(|_| is_first_block);
+    let Some(page) = register.and_then(|register| Page::of(header.modifier(), register)) else {
+        return Vec::new();
+    };
+    let selector = page.selector().map(|layout| (layout, start));
+    selector.into_iter().chain([(page.layout(), start + page.offset())]).collect()
 }

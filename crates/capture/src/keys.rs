@@ -52,12 +52,12 @@ pub(crate) fn blank(mad: &mut Vec<u8>) {
 
 fn header_key(class: Class) -> Range<usize> {
     match class {
-        Class::Subnet | Class::DirectedSubnet => 24..32,
+        Class::Subnet | Class::DirectedSubnet | Class::VendorA => 24..32,
         Class::Administration => 36..44,
         Class::Communication => 0..0,
         _ if VENDOR_WITH_OUI.contains(&class.code()) => 0..0,
         _ if class::has_rmpp(class) => 36..DATA_OFFSET,
-        // The B_Key, the CC_Key and the vendors' keys all follow the common header.
+        // The B_Key, the CC_Key and other vendors' keys all follow the common header.
         _ => 24..DATA_OFFSET,
     }
 }

@@ -107,6 +107,7 @@ impl Mad {
 
     /// The attribute, or each record of a table. One that was cut off is shorter than its layout.
     /// FEC counters come once in each of their layouts, since the MAD does not say which it has.
+    /// A vendor's register follows its AccessRegister.
     pub fn records(&self) -> Vec<(&'static Layout, &[u8])> {
         let mut data = self.data();
         let cut = |layout: &'static Layout, bytes: &[u8]| layout.size.min(bytes.len());
@@ -115,9 +116,10 @@ impl Mad {
             return Vec::new();
         }
         let Some(&layout) = layouts.first().filter(|_| self.is_table()) else {
-            return layouts
-                .into_iter()
-                .map(|layout| (layout, &data[..cut(layout, data)]))
+            return (layouts.into_iter().map(|layout| (layout, 0)))
+                .chain(class::register(&self.header, data))
+                .filter_map(|(layout, at)| Some((layout, data.get(at..)?)))
+                .map(|(layout, bytes)| (layout, &bytes[..cut(layout, bytes)]))
                 .collect();
         };
         if SaHeader::RMPP_LAST.get(&self.bytes) == 1 && self.bytes.len() == MAD_SIZE {

@@ -2,7 +2,7 @@
 
 use crate::mad::Class;
 use crate::record::plain;
-use crate::{Attribute, Layout, cm, dm, pma, sa, smp};
+use crate::{Attribute, Layout, cm, dm, pma, sa, smp, vendor};
 
 /// An attribute that this crate declares, for programs that choose one at run time.
 ///
@@ -37,6 +37,7 @@ impl Declared {
         [[smp::ATTRIBUTES, pma::ATTRIBUTES], sa, [dm::ATTRIBUTES, cm::ATTRIBUTES]]
             .into_iter()
             .flatten()
+            .chain([vendor::ATTRIBUTES])
             .flatten()
     }
 

@@ -31,6 +31,7 @@ mod record;
 pub mod sa;
 pub mod smp;
 mod value;
+pub mod vendor;
 
 pub use catalogue::Declared;
 pub use counter::{Counter, CounterKind, Unit};

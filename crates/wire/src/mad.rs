@@ -17,6 +17,7 @@ codes! {
         Performance = 0x04 "Perf",
         DeviceManagement = 0x06 "DevMgt",
         Communication = 0x07 "ComMgt",
+        VendorA = 0x0a "VendorA",
         DirectedSubnet = 0x81 "SubnDirected",
     }
 }

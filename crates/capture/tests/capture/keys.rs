@@ -21,6 +21,12 @@ fn table(id: u16, stride: usize, key: usize, count: usize) -> Vec<u8> {
     mad
 }
 
+fn register(id: u16, keys: &[usize]) -> Vec<u8> {
+    let mut mad = message(0x0a, 0x81, 0x51, 256, keys);
+    mad[22..24].copy_from_slice(&id.to_be_bytes());
+    mad
+}
+
 fn trap256(class: u8, method: u8, data: usize) -> Vec<u8> {
     let mut mad = message(class, method, 2, 256, &[data + 24]);
     (mad[data], mad[data + 4]) = (0x82, 1);
@@ -47,6 +53,9 @@ fn every_key_is_zeroed_wherever_the_message_is_cut() {
         ("B_Key", message(0x05, 0x81, 0x10, 256, &[24, 64])),
         ("Access_Key", message(0x06, 0x01, 0x10, 256, &[36])),
         ("VS_Key", message(0x0a, 0x81, 0x0b, 256, &[24, 32, 64])),
+        ("VS_Key and GeneralInfo", message(0x0a, 0x81, 0x17, 256, &[24])),
+        ("VS_Key and PPCNT", register(0x5008, &[24])),
+        ("a register that has no table", register(0x90ef, &[24, 36, 200])),
         ("CC_Key", message(0x21, 0x81, 0x12, 256, &[24, 64])),
         ("a vendor's class with an OUI", message(0x33, 0x01, 0x10, 600, &[40, 500])),
     ];
@@ -71,6 +80,16 @@ fn nothing_but_the_keys_is_zeroed() {
     mad[24..32].fill(0);
     mad[64..72].fill(0);
     assert_eq!(traced, mad);
+}
+
+#[test]
+fn a_known_register_is_kept_and_shown() {
+    let mut mad = register(0x5008, &[]);
+    (mad[39], mad[59]) = (0x16, 9);
+    let traced = mads(&events(&trace_of(&mad))).remove(0);
+    let names: Vec<_> = traced.records().iter().map(|(layout, _)| layout.name).collect();
+    assert_eq!(names, ["AccessRegister", "Ppcnt", "PhyStatistics"]);
+    assert_eq!((traced.records()[2].1[15], &traced.bytes), (9, &mad));
 }
 
 #[test]
