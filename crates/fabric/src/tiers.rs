@@ -7,7 +7,7 @@ use crate::{NodeId, Snapshot};
 /// How far above the hosts each switch is: 1 for a leaf, 2 for a spine, 3 for a core.
 ///
 /// A leaf is a switch with hosts. A spine or core that has a few, such as a management server,
-/// keeps its tier, and a leaf whose hosts are all off stays a leaf. In a ring or mesh every switch
+/// keeps its tier, and so does a leaf or pod whose hosts are all off. In a ring or mesh every switch
 /// with hosts is a leaf.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tiers(Vec<usize>);
@@ -28,16 +28,22 @@ impl Tiers {
                 }
             }
         }
-        let is_empty_leaf = |id: usize| {
-            let spines = &graph.neighbours[id];
-            let mut siblings = spines.first().into_iter().flat_map(|&up| &graph.neighbours[up]);
-            tiers[id] == 3
-                && siblings
-                    .any(|&leaf| tiers[leaf] == 1 && spines.is_subset(&graph.neighbours[leaf]))
+        // What hangs from the side of the tree with no host is as far from one as what is above it.
+        // It is told by having a sibling that hangs from the same switches.
+        let has_sibling = |above: &BTreeSet<usize>, tier: usize| {
+            let mut siblings = above.first().into_iter().flat_map(|&up| &graph.neighbours[up]);
+            siblings.any(|&other| tiers[other] == tier && above.is_subset(&graph.neighbours[other]))
         };
+        let is_idle_spine = |id: usize| {
+            let cores = || graph.neighbours[id].iter().copied().filter(|&peer| tiers[peer] == 3);
+            tiers[id] == 4 && has_sibling(&cores().collect(), 2)
+        };
+        let idle_spines: BTreeSet<usize> = nodes.filter(|&id| is_idle_spine(id)).collect();
         let tier = |(id, node): (NodeId, &crate::Node)| match tiers[id.index()] {
             0 => usize::from(node.is_switch()),
-            _ if is_empty_leaf(id.index()) => 1,
+            3 if has_sibling(&graph.neighbours[id.index()], 1) => 1,
+            4 if idle_spines.contains(&id.index()) => 2,
+            5 if graph.neighbours[id.index()].is_subset(&idle_spines) => 1,
             tier => tier,
         };
         Self(snapshot.nodes().map(tier).collect())

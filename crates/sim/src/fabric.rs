@@ -1,7 +1,7 @@
 //! The state of a simulated fabric, and how a MAD finds its way through it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use ibscope_fabric::{Address, NodeId, PortId, Snapshot};
@@ -14,7 +14,7 @@ use ibscope_wire::{Lid, Record, Route};
 
 use crate::counters::Counters;
 use crate::fec::{Background, Fec};
-use crate::routing::Routing;
+use crate::routing::{Routing, Style};
 use crate::scenario::Network;
 
 /// A simulated fabric: its nodes, their agents, and the faults planted in them.
@@ -36,6 +36,9 @@ pub struct Fabric {
     pub(crate) planted_records: HashMap<u16, Vec<Vec<u8>>>,
     pub(crate) fec: Background,
     pub(crate) routing: Option<Routing>,
+    pub(crate) routing_style: Style,
+    /// Switches that refuse to show their forwarding tables.
+    pub(crate) hidden_tables: HashSet<NodeId>,
     /// Cables that are pulled at a time since the start, latest first.
     pub(crate) unplugs: Vec<(Duration, PortId)>,
     pub(crate) network: Network,
@@ -89,6 +92,8 @@ impl Fabric {
             planted_records,
             fec,
             routing,
+            routing_style: Style::default(),
+            hidden_tables: HashSet::new(),
             unplugs,
             network,
             uptime,

@@ -11,6 +11,16 @@ use ibscope_wire::Lid;
 use crate::Fabric;
 
 const UNREACHABLE: u16 = u16::MAX;
+pub(crate) const NO_ROUTE: u8 = 255;
+
+/// Ways in which a scenario can make the routing worse.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Style {
+    /// Any shortest path is taken, up and down or not.
+    pub(crate) min_hop: bool,
+    /// Of equal ports, the first is always taken.
+    pub(crate) unbalanced: bool,
+}
 
 pub(crate) struct Routing {
     /// The switches, root first. A switch's rank is its position.
@@ -81,23 +91,44 @@ impl Routing {
         distances
     }
 
+    fn shortest_to(neighbours: &[Vec<(u8, usize)>], destination: usize) -> Vec<Distance> {
+        let mut distances = vec![Distance { hops: UNREACHABLE, descends: false }; neighbours.len()];
+        let mut queue = VecDeque::from([(destination, 0)]);
+        while let Some((rank, hops)) = queue.pop_front() {
+            if distances[rank].hops == UNREACHABLE {
+                distances[rank].hops = hops;
+                queue.extend(neighbours[rank].iter().map(|&(_, peer)| (peer, hops + 1)));
+            }
+        }
+        distances
+    }
+
     /// The port by which `switch` sends towards the switch `last`. `lid` spreads the load.
-    fn exit(&mut self, switch: NodeId, last: NodeId, lid: Lid) -> Option<u8> {
+    fn exit(&mut self, switch: NodeId, last: NodeId, lid: Lid, style: Style) -> Option<u8> {
         let (rank, destination) = (*self.rank.get(&switch)?, *self.rank.get(&last)?);
+        let measure = if style.min_hop { Self::shortest_to } else { Self::distances_to };
         let distances = self
             .distances
             .entry(destination)
-            .or_insert_with(|| Self::distances_to(&self.neighbours, destination));
+            .or_insert_with(|| measure(&self.neighbours, destination));
         let own = Some(distances[rank]).filter(|own| own.hops != UNREACHABLE)?;
         let choices = self.neighbours[rank].iter().filter(|&&(_, peer)| {
             let is_legal =
                 if own.descends { peer > rank && distances[peer].descends } else { peer < rank };
-            is_legal && distances[peer].hops.checked_add(1) == Some(own.hops)
+            (is_legal || style.min_hop) && distances[peer].hops.checked_add(1) == Some(own.hops)
         });
         // Each tier takes another digit of the LID, or a spine's destinations would share a core.
         let count = choices.clone().count().max(1);
-        let digit = if own.hops % 2 == 0 { usize::from(lid.0) } else { usize::from(lid.0) / count };
-        choices.map(|&(port, _)| port).nth(digit % count)
+        let mut peers = choices.clone().map(|&(_, peer)| peer);
+        let only_peer = peers.next().filter(|&first| peers.all(|peer| peer == first));
+        let digit = usize::from(lid.0)
+            / match only_peer {
+                // A core's links to one spine take the digit by which the core was chosen.
+                Some(spine) if own.hops == 2 => self.neighbours[spine].len().div_ceil(2),
+                _ if own.hops % 2 == 0 => 1,
+                _ => count,
+            };
+        choices.map(|&(port, _)| port).nth(if style.unbalanced { 0 } else { digit % count })
     }
 }
 
@@ -113,9 +144,20 @@ impl Fabric {
         if last.node == switch {
             return Some(last.number);
         }
-        self.routing
-            .get_or_insert_with(|| Routing::new(&self.topology))
-            .exit(switch, last.node, lid)
+        self.routing.get_or_insert_with(|| Routing::new(&self.topology)).exit(
+            switch,
+            last.node,
+            lid,
+            self.routing_style,
+        )
+    }
+
+    /// One block of the forwarding table of `switch`.
+    pub(crate) fn block(&mut self, switch: NodeId, block: u16) -> [u8; 64] {
+        std::array::from_fn(|offset| {
+            let lid = Lid(block * 64 + offset as u16);
+            (lid <= self.routed_top).then(|| self.exit(switch, lid)).flatten().unwrap_or(NO_ROUTE)
+        })
     }
 
     /// The ports by which a packet from the adapter port `from` to `lid` leaves each node.

@@ -2,6 +2,7 @@
 
 mod fault;
 mod planted;
+mod rewire;
 mod values;
 
 use std::time::Duration;

@@ -167,8 +167,8 @@ fn a_multicast_trace_follows_the_port_masks() {
 }
 
 #[test]
-fn stray_hosts_and_empty_leaves_do_not_move_a_tier() {
-    let mut tree = FatTree::new(12, 3).unwrap().build();
+fn stray_hosts_and_empty_leaves_and_pods_do_not_move_a_tier() {
+    let mut tree = FatTree::new(12, 4).unwrap().build();
     let port = |tree: &Snapshot, name| common::port(tree, name);
     // One leaf loses all of its hosts: to a spine, to a core, and to nowhere.
     let hosts = ["node007", "node008", "node009", "node010", "node011", "node012"];
@@ -177,6 +177,9 @@ fn stray_hosts_and_empty_leaves_do_not_move_a_tier() {
     for (host, switch) in hosts.into_iter().zip(["spine01-01", "core02-00"]) {
         tree.connect(host, port(&tree, switch).node.port(13));
     }
+    let last_pod: Vec<_> =
+        (109..=144).map(|host| common::port(&tree, &format!("node{host}"))).collect();
+    last_pod.into_iter().for_each(|host| tree.disconnect(host));
     let tiers = Tiers::of(&tree);
     for (id, node) in tree.nodes() {
         let tier =

@@ -28,7 +28,11 @@ impl Overload {
 }
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    let Some(routing) = &context.routing else { return Vec::new() };
+    // Where paths are broken or unknown, the links that lack them only look idle.
+    let is_whole = |routing: &&Routing<'_>| {
+        routing.summary.unknown == 0 && routing.breaks.values().all(|damage| damage.host_paths == 0)
+    };
+    let Some(routing) = context.routing.as_ref().filter(is_whole) else { return Vec::new() };
     let (snapshot, channels) = (context.snapshot, &routing.channels);
     let mut overloads = Vec::new();
     for switch in &channels.switches {

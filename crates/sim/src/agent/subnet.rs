@@ -10,7 +10,6 @@ use ibscope_wire::{Attribute, Guid, Lid};
 use super::{Outcome, give};
 use crate::Fabric;
 
-const NO_ROUTE: u8 = 255;
 /// The entries of each P_Key table.
 pub(crate) const PARTITIONS: u16 = 32;
 /// The entries of each arbitration table, and the data lanes.
@@ -126,14 +125,11 @@ pub(crate) fn get(
         }
         LinearForwardingTable::ID if known.is_switch() => {
             only_if(modifier <= u32::from(Lid::MAX_UNICAST.0) / 64)?;
-            let exit = |offset| {
-                let lid = Lid(modifier as u16 * 64 + offset as u16);
-                (lid <= fabric.routed_top)
-                    .then(|| fabric.exit(entry.node, lid))
-                    .flatten()
-                    .unwrap_or(NO_ROUTE)
-            };
-            give(&LinearForwardingTable::default().with_ports(std::array::from_fn(exit)))
+            only_if(!fabric.hidden_tables.contains(&entry.node))?;
+            give(
+                &LinearForwardingTable::default()
+                    .with_ports(fabric.block(entry.node, modifier as u16)),
+            )
         }
         MulticastForwardingTable::ID if known.is_switch() => {
             only_if(modifier & 0x0fff_ffff < u32::from(MULTICAST_LIDS) / 32)

@@ -13,6 +13,7 @@ use super::values::{Amount, Lanes, Mode, Share, span};
 use super::{agent, ports};
 use crate::Fabric;
 use crate::counters::BYTES_PER_TICK;
+use crate::routing::NO_ROUTE;
 
 /// Where `at` names a node and the fault concerns ports, it is planted in all that have a link.
 #[derive(Deserialize)]
@@ -73,6 +74,22 @@ pub(super) enum Fault {
         at: Target,
         #[serde(default, deserialize_with = "span")]
         after: Duration,
+    },
+    Moved {
+        at: Target,
+        to: Target,
+    },
+    Route {
+        at: Target,
+        to: Target,
+        /// Without it, there is no entry.
+        port: Option<u8>,
+    },
+    StaleRoutes {},
+    MinHop {},
+    UnbalancedRoutes {},
+    HiddenRoutes {
+        at: Target,
     },
     Mtu {
         at: Target,
@@ -212,6 +229,22 @@ impl Fault {
             Self::Unplugged { at, after } => {
                 fabric.unplugs.extend(ports(whole, at)?.into_iter().map(|port| (*after, port)))
             }
+            Self::Moved { at, to } => {
+                let to = to.resolve(whole).map_err(|error| error.to_string())?;
+                match (&ports(whole, at)?[..], to.port) {
+                    (&[from], Some(number)) => fabric.swap_cables(from, to.node.port(number))?,
+                    _ => return Err("at and to must each name one port".into()),
+                }
+            }
+            Self::Route { at, to, port } => {
+                let lid = to.destination().map(|it| it.lid()).filter(|lid| lid.is_unicast());
+                let lid = lid.unwrap_or(fabric.port(agent(whole, to)?).info.lid());
+                fabric.set_route(node(at)?, lid, port.unwrap_or(NO_ROUTE))?;
+            }
+            Self::StaleRoutes {} => fabric.freeze_routes(),
+            Self::MinHop {} => (fabric.routing_style.min_hop, fabric.routing) = (true, None),
+            Self::UnbalancedRoutes {} => fabric.routing_style.unbalanced = true,
+            Self::HiddenRoutes { at } => _ = fabric.hidden_tables.insert(node(at)?),
             Self::Mtu { at, bytes } => {
                 let mtu: Mtu =
                     bytes.to_string().parse().map_err(|error| format!("the MTU {error}"))?;
