@@ -29,6 +29,7 @@ pub(crate) fn of_channel(channel: &Channel) -> String {
     );
     comment.extend(max_rate.map(|rate| format!(" max-rate={rate}")));
     comment.extend(channel.manager.map(|(lid, sl)| format!(" sm-lid={} sm-sl={sl}", lid.0)));
+    comment.extend(channel.attachment.as_ref().map(|word| format!(" attachment={word}")));
     comment
 }
 
@@ -46,6 +47,7 @@ pub(crate) fn channel(name: &str, comment: &str) -> Option<Channel> {
         (count("per-agent")?, value::<NonZeroU32>(comment, "max-rate"));
     Some(Channel {
         manager: value(comment, "sm-lid").map(Lid).zip(value(comment, "sm-sl")),
+        attachment: value(comment, "attachment"),
         opened: Duration::from_nanos(value(comment, "opened-ns")?),
         ..Channel::new(name, limits)
     })

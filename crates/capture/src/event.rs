@@ -18,13 +18,21 @@ pub struct Channel {
     pub limits: Limits,
     /// The subnet manager's LID and service level, as the kernel knew them.
     pub manager: Option<(Lid, u8)>,
+    /// The port's addresses and partitions, where the job reads them from the kernel, as one word.
+    pub attachment: Option<String>,
     pub(crate) opened: Duration,
 }
 
 impl Channel {
     /// A connection through the port called `name`.
     pub fn new(name: &str, limits: Limits) -> Self {
-        Self { name: name.to_owned(), limits, manager: None, opened: Duration::ZERO }
+        Self {
+            name: name.to_owned(),
+            limits,
+            manager: None,
+            attachment: None,
+            opened: Duration::ZERO,
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod sa;
 mod serve;
 mod sim;
 mod snapshot;
+mod srp;
 mod top;
 
 use anyhow::Result;
@@ -52,6 +53,8 @@ enum Command {
     Sa(sa::Sa),
     Ports(ports::Ports),
     Probe(probe::Probe),
+    #[command(subcommand)]
+    Srp(srp::Srp),
     Snapshot(snapshot::Snapshot),
     Report(report::Report),
     Serve(serve::Serve),
@@ -74,6 +77,7 @@ impl Cli {
             Command::Sa(command) => command.run(),
             Command::Ports(command) => command.run(),
             Command::Probe(command) => command.run(),
+            Command::Srp(command) => command.run(),
             Command::Snapshot(command) => command.run(),
             Command::Report(command) => command.run(),
             Command::Serve(command) => command.run(),

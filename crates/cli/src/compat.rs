@@ -9,6 +9,7 @@ mod ibnodes;
 mod ibportstate;
 mod ibqueryerrors;
 mod ibroute;
+mod ibsrpdm;
 mod ibstat;
 mod ibstatus;
 mod ibtracert;
@@ -17,6 +18,7 @@ mod saquery;
 mod sminfo;
 mod smpdump;
 mod smpquery;
+mod srp_daemon;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, Write};
@@ -47,6 +49,8 @@ pub(crate) const TOOLS: &[Tool] = &[
     dump_fts::TOOL,
     ibtracert::TOOL,
     ibportstate::TOOL,
+    ibsrpdm::TOOL,
+    srp_daemon::TOOL,
 ];
 
 /// What a shell reports of a stock tool whose reader has gone: death by SIGPIPE.

@@ -29,6 +29,11 @@ pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, FileErr
     text.and_then(|text| parse(&text)).with_context(|| shown(path))
 }
 
+/// Whether it is a plain file, unlike a pipe or standard input.
+pub(crate) fn can_be_read_again(path: &Path) -> bool {
+    path != Path::new("-") && path.is_file()
+}
+
 /// Opens a file that is to be read as it comes, and unpacks it if it is gzip.
 pub(crate) fn stream(path: &Path) -> io::Result<Box<dyn BufRead + Send>> {
     const BUFFER: usize = 1 << 17;

@@ -11,6 +11,7 @@ mod render;
 mod serve;
 mod session;
 mod standards;
+mod storage;
 mod top;
 mod watch;
 

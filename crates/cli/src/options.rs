@@ -38,7 +38,7 @@ pub(crate) struct FabricOptions {
 }
 
 /// How MADs reach a fabric.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[group(skip)]
 #[command(next_help_heading = "Access")]
 pub(crate) struct AccessOptions {
@@ -76,7 +76,7 @@ pub(crate) struct AccessOptions {
 
     /// How often to send a request again [default: 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=100))]
-    retries: Option<u32>,
+    pub(crate) retries: Option<u32>,
 
     /// SMPs in flight [default: 8]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]

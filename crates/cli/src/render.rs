@@ -13,6 +13,7 @@ pub(crate) mod map;
 pub(crate) mod metrics;
 pub(crate) mod ports;
 pub(crate) mod probe;
+pub(crate) mod srp;
 pub(crate) mod style;
 pub(crate) mod topology;
 

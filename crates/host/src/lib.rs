@@ -15,9 +15,11 @@
 
 mod connect;
 pub mod probe;
+mod srp;
 mod sysfs;
 mod umad;
 
 pub use connect::{NoPort, connect, ports_with, usable_ports};
+pub use srp::SrpInitiator;
 pub use sysfs::Sysfs;
 pub use umad::Umad;

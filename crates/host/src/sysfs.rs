@@ -93,6 +93,10 @@ impl Sysfs {
         self.root.join("class").join(name)
     }
 
+    pub(crate) fn module(&self, name: &str) -> PathBuf {
+        self.root.join("module").join(name)
+    }
+
     pub(crate) fn devices(&self) -> PathBuf {
         self.class("infiniband")
     }

@@ -4,6 +4,7 @@ mod administrator;
 mod configure;
 mod performance;
 mod records;
+mod storage;
 pub(crate) mod subnet;
 
 use std::time::Duration;
@@ -48,8 +49,10 @@ pub(crate) fn answer(
             .contains(&agent.info.m_key());
     let outcome = match class {
         _ if class.is_smp() && is_locked => return None,
-        // Only the first entry of the P_Key table is in use.
-        _ if !class.is_smp() && to.pkey_index.is_some_and(|index| index != 0) => return None,
+        _ if !class.is_smp() && !fabric.lets_in(entry, to.pkey_index) => return None,
+        Class::DeviceManagement => {
+            return storage::answer(fabric, fabric.topology.agent_port(entry), header);
+        }
         Class::Administration if agent.manager.is_some() => {
             return Some(administrator::answer(fabric, header, request, elapsed));
         }

@@ -16,6 +16,10 @@ use crate::counters::Counters;
 use crate::fec::{Background, Fec};
 use crate::routing::{Routing, Style};
 use crate::scenario::Network;
+use crate::storage::Storage;
+
+/// When every simulated fabric was switched on: the start of 2026.
+const POWER_ON: Duration = Duration::from_secs(1_767_225_600);
 
 /// A simulated fabric: its nodes, their agents, and the faults planted in them.
 pub struct Fabric {
@@ -42,6 +46,7 @@ pub struct Fabric {
     /// Cables that are pulled at a time since the start, latest first.
     pub(crate) unplugs: Vec<(Duration, PortId)>,
     pub(crate) network: Network,
+    pub(crate) storage: Storage,
     /// How long the fabric has run when the simulation starts.
     pub(crate) uptime: Duration,
     /// For each switch, a number that it shares with all that active links join it to; worked out
@@ -96,9 +101,15 @@ impl Fabric {
             hidden_tables: HashSet::new(),
             unplugs,
             network,
+            storage: Storage::default(),
             uptime,
             islands,
         }
+    }
+
+    /// The transport's time when the simulation starts.
+    pub(crate) fn start(&self) -> Duration {
+        POWER_ON + self.uptime
     }
 
     pub(crate) fn node_mut(&mut self, id: NodeId) -> &mut SimNode {

@@ -21,14 +21,18 @@ mod counters;
 mod fabric;
 mod fat_tree;
 mod fec;
+mod initiator;
 mod network;
+mod reports;
 mod routing;
 mod scenario;
 mod server;
 mod simulator;
+mod storage;
 
 pub use fabric::Fabric;
 pub use fat_tree::FatTree;
+pub use initiator::SimulatedInitiator;
 pub use scenario::{DEMO, is_scenario};
 pub use server::Server;
 pub use simulator::Simulator;

@@ -34,7 +34,11 @@ impl Running {
         elapsed: Duration,
     ) -> Option<PortId> {
         let entry = self.fabric.route(from, to, mad, elapsed)?;
-        (!self.happens(self.fabric.network.loss.0)).then_some(entry)
+        (!self.loses()).then_some(entry)
+    }
+
+    pub(crate) fn loses(&mut self) -> bool {
+        self.happens(self.fabric.network.loss.0)
     }
 
     /// What comes back for the request that arrived at `entry`, and when: nothing, a reply, or two.

@@ -3,6 +3,7 @@
 mod fault;
 mod planted;
 mod rewire;
+mod storage;
 mod values;
 
 use std::time::Duration;
@@ -13,6 +14,7 @@ use ibscope_fabric::{PortId, Snapshot, Target};
 use ibscope_wire::{Key, Rate};
 use planted::Planted;
 use serde::Deserialize;
+use storage::{Failover, PKeys, SrpTarget};
 use toml::Spanned;
 use values::{Amount, Share, span};
 
@@ -48,6 +50,11 @@ struct Scenario {
     flow: Vec<Spanned<Flow>>,
     #[serde(default)]
     fault: Vec<Spanned<Fault>>,
+    pkeys: Option<PKeys>,
+    #[serde(default)]
+    srp_target: Vec<Spanned<SrpTarget>>,
+    #[serde(default)]
+    failover: Vec<Spanned<Failover>>,
 }
 
 fn ten_seconds() -> Duration {
@@ -152,6 +159,15 @@ impl Fabric {
         for planted in &scenario.attribute {
             planted.get_ref().plant(&mut fabric).map_err(at(planted.span()))?;
         }
+        let local = fabric.topology.agent_port(fabric.local);
+        scenario.pkeys.iter().for_each(|pkeys| fabric.set_pkeys(local, &pkeys.0));
+        for target in &scenario.srp_target {
+            target.get_ref().plant(&mut fabric).map_err(at(target.span()))?;
+        }
+        for failover in &scenario.failover {
+            failover.get_ref().plan(&mut fabric).map_err(at(failover.span()))?;
+        }
+        fabric.storage.changes.sort_by_key(|&(after, _)| std::cmp::Reverse(after));
 
         // Every name is looked up, and every flow routed, while the fabric is still whole.
         let whole = fabric.topology.clone();

@@ -106,6 +106,7 @@ impl Server {
             .filter(|(_, wait)| is_ready(wait))
             .map(|(&slot, _)| slot)
             .collect();
+        self.running.fabric.make_changes(self.started.elapsed());
         ready.into_iter().for_each(|slot| self.take_requests(slot));
         if has_control {
             self.take_control();

@@ -72,7 +72,7 @@ record! {
         rdma_size: u32 = 384:32 "RDMATransferSize";
         operations: Operations = 416:8 "ControllerOperationsMask";
         service_entries: u8 = 432:8 "ServiceEntries";
-        id: String = 512:512 "IDString";
+        id_string: String = 512:512 "IDString";
     }
 }
 

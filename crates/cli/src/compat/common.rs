@@ -17,7 +17,7 @@ use std::io::Write;
 use ibscope_wire::Declared;
 use ibscope_wire::mad::Class;
 
-pub(super) use access::{Access, Place, WINDOW, lid, route, simulation};
+pub(super) use access::{Access, Place, WINDOW, access_options, lid, route, simulation};
 pub(super) use args::{Args, number, secret};
 pub(super) use focus::Focus;
 pub(super) use listing::{LOAD_CACHE, Listing, load_cache};

@@ -93,7 +93,7 @@ fn message(endpoint: SocketAddr, stage: Stage, answer: Answer) -> String {
     };
     let host = endpoint.ip();
     match (stage, io::Error::from_raw_os_error(errno).kind()) {
-        (Stage::Address, _) if errno == NO_DEVICE => {
+        (Stage::Address | Stage::Route, _) if errno == NO_DEVICE => {
             format!(
                 "The route to {host} leaves by a network interface that has no RDMA device; see ip route get {host}."
             )

@@ -4,22 +4,24 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 use ibscope_capture::{Channel, Misses};
 use ibscope_fabric::file::FileError;
 use ibscope_fabric::local::{Need, Wanted};
 use ibscope_fabric::{Client, Engine, Limits, Snapshot, Stats, survey};
-use ibscope_host::{Sysfs, Umad};
-use ibscope_sim::{Fabric, Simulator};
+use ibscope_host::{SrpInitiator, Umad};
+use ibscope_sim::{Fabric, SimulatedInitiator, Simulator};
 use ibscope_wire::Lid;
 
 use super::trace;
-use crate::files;
 use crate::options::AccessOptions;
 use crate::outcome::{Unreachable, tell, warn};
 use crate::progress::Progress;
 use crate::render::count;
+use crate::storage::Logins;
+use crate::{files, local};
 
 pub(crate) struct Connection {
     engine: Engine,
@@ -33,6 +35,8 @@ pub(crate) struct Connection {
     pub(crate) port: Option<(String, u8)>,
     /// The subnet manager's LID and service level, as the kernel knows them.
     pub(crate) manager: Option<(Lid, u8)>,
+    /// The port's SRP initiator, unless this is the replay of a trace that lacks its place.
+    pub(crate) logins: Option<Logins>,
 }
 
 impl Connection {
@@ -48,20 +52,34 @@ impl Connection {
     ) -> Result<Self> {
         let (m_key, mut misses, mut port) = (options.m_key()?, None, None);
         let mut channel = Channel::new("simulator", options.limits(Limits::default()));
+        let logins;
+        // Reading a port's tables takes long, and only storage's replays need them.
+        let is_noted = options.trace.is_some() && matches!(need, Need::Administration | Need::Gids);
+        let noted = |mut logins: Logins| {
+            let attachment = is_noted.then(|| logins.initiator().attachment(Duration::ZERO));
+            (Some(logins), attachment.map(|attachment| attachment.to_string()))
+        };
         let (transport, source) = match (&options.replay, &options.sim) {
             (Some(path), _) => {
                 let replay = trace::replay(options, path)?;
                 (channel, misses) = (replay.channel().clone(), Some(replay.misses()));
+                let attachment = channel.attachment.as_deref().and_then(|word| word.parse().ok());
+                logins = attachment.map(SimulatedInitiator::at).map(Logins::Simulated);
                 channel.limits = options.limits(channel.limits);
                 let source = format!("in the trace {}", files::shown(path));
                 (trace::wrap(options, replay, &channel)?, source)
             }
-            (None, Some(path)) => (
-                trace::wrap(options, Simulator::new(simulated(path)?), &channel)?,
-                format!("in the simulated fabric {}", files::shown(path)),
-            ),
+            (None, Some(path)) => {
+                let fabric = simulated(path)?;
+                (logins, channel.attachment) = noted(Logins::Simulated(fabric.initiator()));
+                let source = format!("in the simulated fabric {}", files::shown(path));
+                (trace::wrap(options, Simulator::new(fabric), &channel)?, source)
+            }
             (None, None) => {
                 let umad = local(options, need)?;
+                let initiator =
+                    SrpInitiator::new(&local::sysfs(options.sysfs.as_deref()), umad.port());
+                (logins, channel.attachment) = noted(Logins::Kernel(initiator.into()));
                 port = Some((umad.port().device.clone(), umad.port().number));
                 (channel.name, channel.manager) = (umad.port().to_string(), umad.port().manager);
                 (trace::wrap(options, umad, &channel)?, format!("from {}", channel.name))
@@ -81,7 +99,7 @@ impl Connection {
             engine = engine.with_observer(move |stats| observer.observe(stats));
         }
         let (verbose, manager) = (options.verbose, channel.manager);
-        Ok(Self { engine, progress, verbose, misses, source, port, manager })
+        Ok(Self { engine, progress, verbose, misses, source, port, manager, logins })
     }
 
     /// Runs `job`, showing `step` while it takes long.
@@ -90,6 +108,10 @@ impl Connection {
         let output = self.engine.run(job);
         self.progress.clear();
         output
+    }
+
+    pub(crate) fn engine(&mut self) -> &mut Engine {
+        &mut self.engine
     }
 
     pub(crate) fn discover(&mut self, with_counters: bool) -> Result<Snapshot> {
@@ -142,10 +164,9 @@ impl Drop for Connection {
 fn local(options: &AccessOptions, need: Need) -> Result<Umad, Unreachable> {
     let mut wanted = Wanted::default();
     (wanted.device, wanted.port, wanted.need) = (options.device.clone(), options.port, need);
-    ibscope_host::connect(&options.sysfs.clone().map(Sysfs::at).unwrap_or_default(), &wanted)
-        .map_err(|why| {
-            Unreachable(format!("{why}\nTo try ibscope without a fabric, run `ibscope demo`."))
-        })
+    ibscope_host::connect(&local::sysfs(options.sysfs.as_deref()), &wanted).map_err(|why| {
+        Unreachable(format!("{why}\nTo try ibscope without a fabric, run `ibscope demo`."))
+    })
 }
 
 /// The fabric that `--sim` names. A scenario's topology file is looked for beside it.

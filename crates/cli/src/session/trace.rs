@@ -87,18 +87,43 @@ fn to_stderr() -> Tracer {
 
 /// The next connection in the trace at `path` that fits `--device` and `--port`.
 pub(super) fn replay(options: &AccessOptions, path: &Path) -> Result<Replay> {
+    with_fitting(options, path, |replays, fitting| replays.remove(fitting[0]))
+}
+
+/// The device and port of each connection that fits. A simulated one has neither.
+pub(crate) fn ports(options: &AccessOptions, path: &Path) -> Result<Vec<Option<(String, u8)>>> {
+    with_fitting(options, path, |replays, fitting| {
+        let mut ports: Vec<_> = fitting.iter().map(|&index| port_of(&replays[index])).collect();
+        ports.sort();
+        ports.dedup();
+        ports
+    })
+}
+
+fn port_of(replay: &Replay) -> Option<(String, u8)> {
+    let (device, port) = replay.channel().name.split_once(" port ")?;
+    Some((device.to_owned(), port.parse().ok()?))
+}
+
+/// Gives `take` the connections that are left, and the places of those that fit: at least one.
+fn with_fitting<T>(
+    options: &AccessOptions,
+    path: &Path,
+    take: impl FnOnce(&mut Vec<Replay>, &[usize]) -> T,
+) -> Result<T> {
     let mut shared = REPLAYS.lock().unwrap_or_else(PoisonError::into_inner);
     let replays = match &mut *shared {
         Some(replays) => replays,
         none => none.insert(read(path).with_context(|| files::shown(path))?),
     };
-    let fits = |replay: &Replay| {
-        let (device, port) = replay.channel().name.split_once(" port ").unwrap_or_default();
-        options.device.as_ref().is_none_or(|wanted| wanted == device)
-            && options.port.is_none_or(|wanted| port.parse() == Ok(wanted))
+    let fits = |&index: &usize| {
+        let (device, port) = port_of(&replays[index]).unzip();
+        (options.device.is_none() || options.device == device)
+            && (options.port.is_none() || options.port == port)
     };
-    if let Some(index) = replays.iter().position(fits) {
-        return Ok(replays.remove(index));
+    let fitting: Vec<_> = (0..replays.len()).filter(fits).collect();
+    if !fitting.is_empty() {
+        return Ok(take(replays, &fitting));
     }
     let names: Vec<_> =
         replays.iter().map(|replay| printable(&replay.channel().name).into_owned()).collect();

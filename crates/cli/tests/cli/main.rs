@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod local;
+mod srp;
 
 use std::fs;
 use std::path::{Path, PathBuf};

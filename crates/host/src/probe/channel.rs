@@ -21,6 +21,9 @@ const DEVICE: &str = "/dev/infiniband/rdma_cm";
 /// queue pair that already has one closes that one as stale.
 const NO_QUEUE_PAIR: u32 = 0xff_ffff;
 
+/// The kernel misses a neighbour that answers at once, and looks again only when its time is up.
+const ADDRESS_SLICE: Duration = Duration::from_millis(250);
+
 const ADDRESS_RESOLVED: u32 = 0;
 const ROUTE_RESOLVED: u32 = 2;
 const CONNECT_RESPONSE: u32 = 5;
@@ -72,13 +75,21 @@ impl Channel {
         timeout: Duration,
     ) -> io::Result<Event> {
         let source = source.map(|source| super::on_the_link_of(endpoint, source));
-        let command = abi::ResolveIp {
-            source: source.map_or_else(Address::new_zeroed, Address::of),
-            destination: Address::of(endpoint),
-            id: self.id,
-            timeout_ms: millis(timeout),
-        };
-        self.start(command, ADDRESS_RESOLVED, timeout)
+        let (start, slice) = (Instant::now(), timeout.min(ADDRESS_SLICE));
+        loop {
+            let command = abi::ResolveIp {
+                source: source.map_or_else(Address::new_zeroed, Address::of),
+                destination: Address::of(endpoint),
+                id: self.id,
+                timeout_ms: millis(slice),
+            };
+            // The kernel ends this wait itself.
+            match self.start(command, ADDRESS_RESOLVED, slice + timeout) {
+                Err(error)
+                    if error.kind() == io::ErrorKind::TimedOut && start.elapsed() < timeout => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     pub(super) fn resolve_route(&self, timeout: Duration) -> io::Result<Event> {

@@ -2,15 +2,15 @@
 
 use std::net::IpAddr;
 
-use ibscope_fabric::local::LocalPort;
+use ibscope_fabric::local::{LocalPort, Protocol};
 use nix::ifaddrs::getifaddrs;
 use nix::sys::socket::SockaddrStorage;
 
 use super::Sysfs;
 use super::files::{names_in, read};
 
-/// An IPoIB link address is a queue pair's number and a GID, as 20 bytes between colons.
-const IPOIB_ADDRESS: usize = 20 * 3 - 1;
+const IPOIB_ADDRESS: usize = 20;
+const MAC_ADDRESS: usize = 6;
 
 impl Sysfs {
     /// The address of `port` from which to reach `peer`: of those in its family, the most like it.
@@ -28,16 +28,26 @@ impl Sysfs {
             .map(|(_, address)| address)
     }
 
-    /// The Ethernet devices behind its GIDs, and the IPoIB devices whose address ends in its GUID.
+    /// RoCE's GIDs name their devices. An IPoIB device's address ends in the port's GID, and an
+    /// iWARP port's GID starts with its device's address.
     fn net_devices(&self, port: &LocalPort) -> Vec<String> {
-        let class = self.class("net");
+        let (class, gids) = (self.class("net"), self.gids(port));
         let is_on_it = |name: &String| {
             let address = read(&class.join(name).join("address")).unwrap_or_default();
-            let guid = address.get(12 * 3..).filter(|_| address.len() == IPOIB_ADDRESS);
-            guid.and_then(|guid| guid.parse().ok()).is_some_and(|guid| port.guid == Some(guid))
+            let bytes: Vec<_> =
+                address.split(':').filter_map(|byte| u8::from_str_radix(byte, 16).ok()).collect();
+            match bytes.len() {
+                IPOIB_ADDRESS => {
+                    port.guid.is_some_and(|guid| bytes.ends_with(&guid.0.to_be_bytes()))
+                }
+                MAC_ADDRESS if port.protocol() == Protocol::Iwarp => {
+                    gids.iter().any(|entry| entry.gid.0.starts_with(&bytes))
+                }
+                _ => false,
+            }
         };
-        let ipoib = names_in(&class).unwrap_or_default().into_iter().filter(is_on_it);
-        self.gids(port).into_iter().filter_map(|entry| entry.net_device).chain(ipoib).collect()
+        let by_address = names_in(&class).unwrap_or_default().into_iter().filter(is_on_it);
+        gids.iter().filter_map(|entry| entry.net_device.clone()).chain(by_address).collect()
     }
 }
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use ibscope_fabric::PortId;
 use ibscope_wire::mad::{Class, ClassPortInfo, MAD_SIZE, MadHeader, Method, Status};
-use ibscope_wire::sa::{PathRecord, SA_DATA_OFFSET, SaHeader, SaStatus};
+use ibscope_wire::sa::{InformInfo, PathRecord, SA_DATA_OFFSET, SaHeader, SaStatus, Trap};
 use ibscope_wire::smp::PortInfo;
-use ibscope_wire::{Attribute, Declared, Field, Gid, Record};
+use ibscope_wire::{Attribute, Declared, Field, Record};
 
 use super::records;
 use crate::Fabric;
@@ -67,6 +67,9 @@ fn find(
     elapsed: Duration,
 ) -> Result<Vec<Vec<u8>>, Status> {
     let id = header.attribute_id();
+    if (id, header.method()) == (InformInfo::ID, Method::Set) {
+        return subscribe(fabric, &request[SA_DATA_OFFSET..]);
+    }
     let record =
         Declared::all().find(|record| (record.class, record.id) == (Class::Administration, id));
     let layout = record
@@ -81,9 +84,15 @@ fn find(
         correct_source(fabric, &mut template);
         // Its other fields are wishes and limits, which the one path that there is meets.
         named.retain(|field| {
-            [PathRecord::DGID, PathRecord::SGID, PathRecord::DLID, PathRecord::SLID]
-                .iter()
-                .any(|end| end.name == field.name)
+            [
+                PathRecord::DGID,
+                PathRecord::SGID,
+                PathRecord::DLID,
+                PathRecord::SLID,
+                PathRecord::PKEY,
+            ]
+            .iter()
+            .any(|end| end.name == field.name)
         });
     }
     let template = &template[..];
@@ -94,6 +103,8 @@ fn find(
             {
                 has & wanted == wanted
             }
+            // The path is chosen by its partition, and has the source's own key.
+            _ if id == PathRecord::ID && field.name == PathRecord::PKEY.name => true,
             (has, wanted) if field.width <= 64 => has == wanted,
             _ => field.value(record).to_string() == field.value(template).to_string(),
         })
@@ -113,6 +124,18 @@ fn find(
     Ok(records)
 }
 
+fn subscribe(fabric: &mut Fabric, data: &[u8]) -> Result<Vec<Vec<u8>>, Status> {
+    let info = InformInfo::decode(data).map_err(|_| SaStatus::InvalidRequest)?;
+    let (storage, trap) = (&mut fabric.storage, Trap::from_code(info.trap_number()));
+    match info.subscribe() {
+        _ if !storage.can_report => return Err(Status::UNSUPPORTED_ATTRIBUTE),
+        0 if !storage.subscriptions.remove(&trap) => return Err(SaStatus::InvalidRequest.into()),
+        0 => {}
+        _ => _ = storage.subscriptions.insert(trap),
+    }
+    Ok(vec![info.as_bytes().to_vec()])
+}
+
 /// ibsim's library tells a client that its port's GUID is its node's plus the port number.
 fn correct_source(fabric: &Fabric, template: &mut [u8]) {
     let Ok(path) = PathRecord::decode(template) else { return };
@@ -122,8 +145,7 @@ fn correct_source(fabric: &Fabric, template: &mut [u8]) {
         fabric.topology[port.node].guid.0.wrapping_add(port.number.into()) == source
     };
     if let Some(&port) = ports.iter().find(is_source).or_else(|| ports.iter().find(is_told_so)) {
-        let path =
-            path.with_sgid(Gid::new(fabric.port(port).info.gid_prefix(), fabric.port_guid(port)));
+        let path = path.with_sgid(fabric.gid(port));
         template[..path.as_bytes().len()].copy_from_slice(path.as_bytes());
     }
 }

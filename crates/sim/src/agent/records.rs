@@ -6,7 +6,7 @@ use ibscope_fabric::PortId;
 use ibscope_wire::mad::Status;
 use ibscope_wire::sa::*;
 use ibscope_wire::smp::{Mtu, SmpAttribute};
-use ibscope_wire::{Attribute, Field, Gid, Lid, Record};
+use ibscope_wire::{Attribute, Field, Lid, Record};
 
 use super::subnet;
 use crate::Fabric;
@@ -51,11 +51,13 @@ pub(super) fn matching(
         };
         let (sources, destinations) =
             (ends(PathRecord::SLID, PathRecord::SGID), ends(PathRecord::DLID, PathRecord::DGID));
+        let names_pkey = named.iter().any(|field| field.name == PathRecord::PKEY.name);
+        let pkey = PathRecord::decode(template).ok().filter(|_| names_pkey).map(|path| path.pkey());
         for (source, destination) in sources
             .iter()
             .flat_map(|source| destinations.iter().map(move |destination| (source, destination)))
         {
-            sieve.path(*source, *destination)?;
+            sieve.path(*source, *destination, pkey)?;
         }
     } else {
         // Every other record starts with the LID that it belongs to.
@@ -151,7 +153,7 @@ impl Sieve<'_> {
                     self.offer(record.with_lid(lid).with_output_port(port).with_block(block))
                 })
             }
-            // Nobody has joined a group, registered a service or subscribed.
+            // Nobody has joined a group or registered a service, and subscriptions are not shown.
             _ => Ok(()),
         }
     }
@@ -161,20 +163,21 @@ impl Sieve<'_> {
         &mut self,
         (slid, source): (Lid, PortId),
         (dlid, destination): (Lid, PortId),
+        partition: Option<u16>,
     ) -> Result<(), Status> {
         let fabric = &*self.fabric;
+        let Some(pkey) = fabric.shared_pkey(source, destination, partition) else { return Ok(()) };
         let ends = [source, destination].map(|end| fabric.port(end));
-        let gid = |end: PortId| Gid::new(fabric.port(end).info.gid_prefix(), fabric.port_guid(end));
         let gbps =
             ends.iter().filter_map(|end| end.rate().nominal_gbps()).fold(f64::INFINITY, f64::min);
         let record = PathRecord::default()
             .with_slid(slid)
             .with_dlid(dlid)
-            .with_sgid(gid(source))
-            .with_dgid(gid(destination));
+            .with_sgid(fabric.gid(source))
+            .with_dgid(fabric.gid(destination));
         let record = record
             .with_reversible(true)
-            .with_pkey(0xffff)
+            .with_pkey(pkey)
             .with_life_time_selector(EXACTLY)
             .with_life_time(18);
         let record = record

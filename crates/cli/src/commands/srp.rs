@@ -1,0 +1,297 @@
+//! `ibscope srp`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, Subcommand};
+use ibscope_srp::{InitiatorExtension, Place, Policy, Problem, Rules};
+use ibscope_wire::{Gid, Guid, Lid};
+
+use crate::files;
+use crate::options::{self, AccessOptions, DumpFormat, FormatOptions};
+use crate::outcome::{Outcome, Unreachable, tell, warn};
+use crate::render::srp::{self as render, Decisions, Listing};
+use crate::storage::keeper::Keeper;
+use crate::storage::{Search, log};
+
+/// A busy subnet administrator or storage controller is far slower than a switch.
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Find SRP storage targets, and connect them
+#[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  ibscope srp list --sim demo
+  ibscope srp connect --rules /etc/srp_daemon.conf --dry-run
+  ibscope srp daemon --rules /etc/srp_daemon.conf")]
+pub(super) enum Srp {
+    List(List),
+    Connect(Connect),
+    Daemon(Daemon),
+}
+
+/// List the targets, with what a login to each needs
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ibscope srp list                                  through every local port
+  ibscope srp list --rules /etc/srp_daemon.conf     which rule decides about each
+  ibscope srp list -C mlx5_2 --gid ::ffff:192.0.2.7 one target, on RoCE")]
+pub(super) struct List {
+    #[command(flatten)]
+    targets: Targets,
+
+    #[command(flatten)]
+    format: FormatOptions<DumpFormat>,
+
+    #[command(flatten)]
+    access: AccessOptions,
+}
+
+/// Log in to the targets that are named, or that rules allow
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ibscope srp connect --ioc-guid 0x0002c90300a1b2c0
+  ibscope srp connect --rules /etc/srp_daemon.conf --dry-run
+  ibscope srp connect -C mlx5_2 --gid ::ffff:192.0.2.7 --address 192.0.2.7:5555")]
+pub(super) struct Connect {
+    #[command(flatten)]
+    logins: Logins,
+
+    #[command(flatten)]
+    format: FormatOptions<DumpFormat>,
+
+    #[command(flatten)]
+    access: AccessOptions,
+}
+
+/// Keep targets connected, as they come and as the subnet changes
+#[derive(Args)]
+#[command(after_help = "\
+SIGHUP reloads the rules, SIGUSR1 switches tracing, and SIGTERM ends it. Sessions outlive it.
+
+Examples:
+  ibscope srp daemon --rules /etc/srp_daemon.conf --initiator-ext target-port
+  ibscope srp daemon --all --sim demo")]
+pub(super) struct Daemon {
+    #[command(flatten)]
+    logins: Logins,
+
+    /// How often to look at everything, whatever traps come
+    #[arg(long, value_name = "TIME", value_parser = options::interval, default_value = "60s")]
+    rescan: Duration,
+
+    #[command(flatten)]
+    access: AccessOptions,
+}
+
+/// Which targets are meant, and how they are logged in to.
+#[derive(Args)]
+#[group(skip)]
+struct Targets {
+    /// Only the port at this LID, through one local port
+    #[arg(long, value_parser = lid, conflicts_with = "gid", group = "named")]
+    lid: Option<Lid>,
+
+    /// Only the port at this GID, through one local port; the only way on RoCE
+    #[arg(long, group = "named")]
+    gid: Option<Gid>,
+
+    /// Only the targets of this I/O controller
+    #[arg(long, value_name = "GUID", value_parser = guid)]
+    ioc_guid: Option<Guid>,
+
+    /// Rules that allow and deny targets, as in srp_daemon.conf
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+
+    /// Log in at this address, through the RDMA connection manager, as RoCE needs
+    #[arg(long, value_name = "IP:PORT", requires = "named")]
+    address: Option<SocketAddr>,
+
+    /// With --address, the local address [default: the local port's own]
+    #[arg(long, value_name = "IP", requires = "address")]
+    source: Option<IpAddr>,
+
+    /// The upper half of the initiator's ID: 'target-port', as with srp_daemon -n, or hexadecimal digits [default: 0]
+    #[arg(long, value_name = "target-port|HEX", value_parser = extension)]
+    initiator_ext: Option<InitiatorExtension>,
+}
+
+#[derive(Args)]
+#[group(skip)]
+struct Logins {
+    #[command(flatten)]
+    targets: Targets,
+
+    /// Every target that is found
+    #[arg(long, conflicts_with_all = ["lid", "gid", "ioc_guid", "rules"])]
+    all: bool,
+
+    /// Print what would be written to add_target, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+fn lid(text: &str) -> Result<Lid, &'static str> {
+    text.parse().ok().filter(|lid: &Lid| lid.is_unicast()).ok_or("a LID is from 1 to 49151")
+}
+
+/// Also as bare digits, which is how the stock tools and `add_target` write it.
+fn guid(text: &str) -> Result<Guid, &'static str> {
+    let guid = text.parse().or_else(|_| format!("0x{text}").parse());
+    guid.map_err(|_| "it must be up to 16 hexadecimal digits")
+}
+
+fn extension(text: &str) -> Result<InitiatorExtension, &'static str> {
+    match text {
+        "target-port" => Ok(InitiatorExtension::TargetPort),
+        digits => guid(digits).map(|Guid(number)| InitiatorExtension::Fixed(number)),
+    }
+}
+
+impl Targets {
+    fn search(&self, mut access: AccessOptions) -> Search {
+        // A replay has the limits of its trace.
+        access.timeout = access.timeout.or(access.replay.is_none().then_some(TIMEOUT));
+        let place = self.lid.map(Place::Lid).or(self.gid.map(Place::Gid)).unwrap_or_default();
+        // In another local port's subnet, the same LID is another port's.
+        Search { access, place, uses_one_port: place != Place::Subnet }
+    }
+
+    fn are_named(&self) -> bool {
+        self.lid.is_some() || self.gid.is_some() || self.ioc_guid.is_some()
+    }
+
+    fn rules(&self) -> Result<Rules> {
+        self.rules.as_deref().map_or(Ok(Rules::default()), |path| files::read(path, str::parse))
+    }
+
+    fn policy(&self) -> Result<Policy> {
+        let mut policy = Policy::default();
+        (policy.rules, policy.controller) = (self.rules()?, self.ioc_guid);
+        (policy.address, policy.source) = (self.address, self.source);
+        policy.initiator_extension = self.initiator_ext.unwrap_or_default();
+        Ok(policy)
+    }
+}
+
+impl Logins {
+    fn policy(&self) -> Result<Policy> {
+        ensure!(
+            self.all || self.targets.rules.is_some() || self.targets.are_named(),
+            "nothing was connected: name a target with --lid, --gid or --ioc-guid, or pass --rules FILE or --all"
+        );
+        let mut policy = self.targets.policy()?;
+        policy.is_dry_run = self.dry_run;
+        Ok(policy)
+    }
+}
+
+impl Srp {
+    pub(super) fn run(self) -> Result<Outcome> {
+        match self {
+            Self::List(command) => command.run(),
+            Self::Connect(command) => command.run(),
+            Self::Daemon(command) => command.run(),
+        }
+    }
+}
+
+/// What went wrong on the way, over all local ports.
+#[derive(Default)]
+struct Mishaps {
+    any: bool,
+    /// Some port answered, if only with a refusal.
+    was_heard: bool,
+}
+
+impl Mishaps {
+    /// The results of the ports that worked. It fails if none did.
+    fn sift<T>(&mut self, mut results: Vec<Result<T>>) -> Result<Vec<T>> {
+        let last = results.iter().all(Result::is_err).then(|| results.pop()).flatten();
+        let told = |why: &anyhow::Error| warn(format_args!("{why:#}"));
+        self.any |= results.iter().any(Result::is_err);
+        let fine = results.into_iter().filter_map(|result| result.inspect_err(told).ok()).collect();
+        last.transpose().map(|_| fine)
+    }
+
+    fn note(&mut self, port: &str, has_units: bool, problems: &[Problem]) {
+        problems.iter().for_each(|problem| warn(format_args!("{port}: {problem}")));
+        self.any |= !problems.is_empty();
+        self.was_heard |=
+            has_units || problems.is_empty() || problems.iter().any(|problem| !problem.may_pass);
+    }
+
+    fn outcome(self, is_bad_news: bool) -> Result<Outcome> {
+        if !self.was_heard {
+            bail!(Unreachable("no storage could be read".into()));
+        }
+        Ok(if self.any || is_bad_news { Outcome::BadNews } else { Outcome::Fine })
+    }
+}
+
+impl List {
+    fn run(self) -> Result<Outcome> {
+        let (policy, search) = (self.targets.policy()?, self.targets.search(self.access));
+        let mut mishaps = Mishaps::default();
+        let listings = mishaps.sift(search.on_each_port(|mut port| {
+            let (scan, policy) = (port.scan()?, port.fitted(&policy));
+            Ok(Listing::new(&mut port, scan, policy, search.access.replay.is_none()))
+        })?)?;
+        render::listings(&listings, self.targets.rules.is_some(), self.format.get())?;
+        for Listing { via, scan, .. } in &listings {
+            mishaps.note(&via.name, !scan.units.is_empty(), &scan.problems);
+        }
+        let is_empty = listings.iter().all(Listing::is_empty);
+        mishaps.outcome(is_empty && self.targets.are_named())
+    }
+}
+
+impl Connect {
+    fn run(self) -> Result<Outcome> {
+        let (policy, search) = (self.logins.policy()?, self.logins.targets.search(self.access));
+        let mut mishaps = Mishaps::default();
+        let all = mishaps.sift(search.on_each_port(|mut port| {
+            port.check_can_log_in(&policy)?;
+            let (scan, local) = (port.scan()?, port.attachment());
+            let mut decisions = Decisions::new(&port, local, scan);
+            port.connect(&policy, &decisions.scan.targets(), |target, outcome| {
+                decisions.made.push((target.clone(), outcome.clone()));
+            });
+            Ok(decisions)
+        })?)?;
+        render::decisions(&all, policy.is_dry_run, self.format.get())?;
+        for Decisions { via, scan, .. } in &all {
+            mishaps.note(&via.name, !scan.units.is_empty(), &scan.problems);
+        }
+        let outcomes = || all.iter().flat_map(|port| &port.made).map(|(_, outcome)| outcome);
+        if outcomes().next().is_none() {
+            tell("No target was found.");
+        }
+        let is_refused =
+            outcomes().any(|outcome| matches!(outcome, ibscope_srp::Outcome::Refused(..)));
+        let is_all_denied =
+            outcomes().all(|outcome| matches!(outcome, ibscope_srp::Outcome::Denied(_)));
+        mishaps.outcome(is_refused || (is_all_denied && self.logins.targets.are_named()))
+    }
+}
+
+impl Daemon {
+    fn run(self) -> Result<Outcome> {
+        let (targets, mut daemon) = (&self.logins.targets, ibscope_srp::Daemon::default());
+        (daemon.policy, daemon.rescan) = (self.logins.policy()?, Some(self.rescan));
+        let rules = || {
+            // Read again, a pipe is empty, and no rules allow everything.
+            let is_file = targets.rules.as_deref().is_none_or(files::can_be_read_again);
+            ensure!(is_file, "they did not come from a file that is still there");
+            targets.rules()
+        };
+        let search = &targets.search(self.access);
+        Keeper { search, daemon, rules: &rules, listener: &|port| log::listener(port) }.run()?;
+        Ok(Outcome::Fine)
+    }
+}

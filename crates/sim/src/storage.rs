@@ -1,0 +1,159 @@
+//! SRP targets, partitions, and the changes in a subnet that its administrator reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use ibscope_fabric::PortId;
+use ibscope_wire::cm::ServiceId;
+use ibscope_wire::dm::IoControllerProfile;
+use ibscope_wire::sa::{Notice, Trap};
+use ibscope_wire::smp::{PKeyTable, PortCapabilities, SmState};
+use ibscope_wire::{Attribute, Gid, Record};
+use serde::Deserialize;
+
+use crate::Fabric;
+
+const DEFAULT_PKEYS: &[u16] = &[0xffff];
+const FULL_MEMBER: u16 = 0x8000;
+
+#[derive(Default)]
+pub(crate) struct Storage {
+    pub(crate) units: BTreeMap<PortId, Unit>,
+    /// The P_Key tables that hold more than the default.
+    pkeys: BTreeMap<PortId, Vec<u16>>,
+    /// What is yet to happen, at a time since the start, latest first.
+    pub(crate) changes: Vec<(Duration, Change)>,
+    /// Whether reports have a way to the local port.
+    pub(crate) can_report: bool,
+    /// The traps that the local port has subscribed to.
+    pub(crate) subscriptions: BTreeSet<Trap>,
+}
+
+/// A port's I/O unit.
+#[derive(Clone)]
+pub(crate) struct Unit {
+    pub(crate) controllers: Vec<(IoControllerProfile, Vec<(String, ServiceId)>)>,
+    pub(crate) fault: Option<UnitFault>,
+    /// How many logins it rejects before it accepts one.
+    pub(crate) rejections: u32,
+    /// Its arrival is that of its port, rather than of its driver.
+    pub(crate) arrives_with_its_port: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum UnitFault {
+    /// Its agent never answers.
+    Silent,
+    /// Its profiles arrive cut short.
+    Malformed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Change {
+    Arrival(PortId),
+    Departure(PortId),
+    /// The subnet manager moves to this port.
+    Failover(PortId),
+}
+
+impl Fabric {
+    pub(crate) fn gid(&self, port: PortId) -> Gid {
+        Gid::new(self.port(port).info.gid_prefix(), self.port_guid(port))
+    }
+
+    pub(crate) fn pkeys(&self, port: PortId) -> &[u16] {
+        self.storage.pkeys.get(&self.topology.agent_port(port)).map_or(DEFAULT_PKEYS, Vec::as_slice)
+    }
+
+    pub(crate) fn set_pkeys(&mut self, agent: PortId, pkeys: &[u16]) {
+        let entries = std::array::from_fn(|index| pkeys.get(index).copied().unwrap_or(0));
+        let table = PKeyTable::default().with_pkey(entries);
+        self.written.insert((agent, PKeyTable::ID, 0), table.as_bytes().to_vec());
+        self.storage.pkeys.insert(agent, pkeys.to_vec());
+    }
+
+    /// Whether `port` takes a packet with `pkey`. Two limited members cannot talk.
+    fn admits(&self, port: PortId, pkey: u16) -> bool {
+        self.pkeys(port)
+            .iter()
+            .any(|&own| own | FULL_MEMBER == pkey | FULL_MEMBER && (own | pkey) & FULL_MEMBER != 0)
+    }
+
+    /// Whether a packet that the local port sends with its P_Key at `index` gets in at `port`.
+    pub(crate) fn lets_in(&self, port: PortId, index: Option<u16>) -> bool {
+        let pkey = index.map(|index| self.pkeys(self.local).get(usize::from(index)));
+        pkey.is_none_or(|pkey| pkey.is_some_and(|&pkey| self.admits(port, pkey)))
+    }
+
+    /// The P_Key with which `source` reaches `destination`, in the partition of `wanted` if that is given.
+    pub(crate) fn shared_pkey(
+        &self,
+        source: PortId,
+        destination: PortId,
+        wanted: Option<u16>,
+    ) -> Option<u16> {
+        let is_wanted =
+            |pkey: u16| wanted.is_none_or(|wanted| wanted | FULL_MEMBER == pkey | FULL_MEMBER);
+        self.pkeys(source)
+            .iter()
+            .copied()
+            .find(|&pkey| is_wanted(pkey) && self.admits(destination, pkey))
+    }
+
+    pub(crate) fn offers_storage(&self, agent: PortId) -> bool {
+        self.port(agent).info.capabilities().has(PortCapabilities::DEVICE_MANAGEMENT)
+    }
+
+    pub(crate) fn mark_storage(&mut self, agent: PortId, is_offered: bool) {
+        let flag = PortCapabilities::DEVICE_MANAGEMENT;
+        self.edit(agent, |info| {
+            let mask = info.capabilities();
+            info.with_capabilities(if is_offered { mask | flag } else { mask.without(flag) })
+        });
+    }
+
+    pub(crate) fn next_change(&self) -> Option<Duration> {
+        self.storage.changes.last().map(|&(at, _)| at)
+    }
+
+    /// Makes the changes that are due `elapsed` after the start, and returns the notices of them
+    /// that have been subscribed to.
+    pub(crate) fn make_changes(&mut self, elapsed: Duration) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        while let Some((_, change)) = self.storage.changes.pop_if(|(at, _)| *at <= elapsed) {
+            let notice = self.make(change);
+            notices.extend(
+                notice.filter(|notice| self.storage.subscriptions.contains(&notice.trap())),
+            );
+        }
+        notices
+    }
+
+    fn make(&mut self, change: Change) -> Option<Notice> {
+        match change {
+            Change::Arrival(agent) => {
+                self.mark_storage(agent, true);
+                let info = &self.port(agent).info;
+                Some(match self.storage.units.get(&agent)?.arrives_with_its_port {
+                    true => Notice::of_gid(Trap::GidInService, self.gid(agent)),
+                    false => Notice::of_capabilities(info.lid(), info.capabilities()),
+                })
+            }
+            Change::Departure(agent) => {
+                self.mark_storage(agent, false);
+                Some(Notice::of_gid(Trap::GidOutOfService, self.gid(agent)))
+            }
+            Change::Failover(agent) => {
+                self.remove_managers();
+                self.add_manager(agent, SmState::Master);
+                let lid = self.port(agent).info.lid();
+                self.agent_ports()
+                    .into_iter()
+                    .for_each(|port| self.edit(port, |info| info.with_sm_lid(lid)));
+                self.storage.subscriptions.clear();
+                None
+            }
+        }
+    }
+}
