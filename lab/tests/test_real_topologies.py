@@ -71,6 +71,20 @@ def test_selene_counters_lie_between_two_reads_of_perfquery(selene):
     assert runs[0].tap["megabytes"] < 100
 
 
+def test_a_replay_of_selene_gives_the_findings_of_the_run(selene):
+    [link, *_] = selene.ibscope("links", "--json", "--to", "switch").json()["links"]
+    node, port = link["ends"][0]["node_guid"][2:], link["ends"][0]["port"]
+    selene.console(f'PerformanceSet "S-{node}"[{port}] PortCounters.SymbolErrorCounter=50000')
+    trace, faults = selene.directory / "trace", ["-l", "0.001", "-d", link["ends"][1]["lid"]]
+    live = selene.ibscope("check", "--json", "--trace", trace, tap=faults)
+    codes = {finding["code"] for finding in live.json()["findings"]}
+    assert codes >= {"link-errors", "counters-unreadable"}
+
+    again = offline("check", "--json", "--replay", trace)
+    assert (again.returncode, again.stderr) == (live.status, "")
+    assert json.loads(again.stdout) == live.json()
+
+
 @pytest.mark.parametrize("name", SMALLER)
 def test_other_clusters_are_discovered_and_every_listing_reads_back(name):
     with ibsim(corpus(name)) as fabric:

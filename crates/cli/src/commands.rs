@@ -3,6 +3,7 @@
 mod check;
 mod compat;
 mod counters;
+mod decode;
 mod demo;
 mod discover;
 mod fec;
@@ -59,6 +60,7 @@ enum Command {
     Report(report::Report),
     Serve(serve::Serve),
     Top(top::Top),
+    Decode(decode::Decode),
     #[command(subcommand)]
     Sim(sim::Sim),
     Compat(compat::Compat),
@@ -83,6 +85,7 @@ impl Cli {
             Command::Serve(command) => command.run(),
             Command::Top(command) => command.run(),
 
+            Command::Decode(command) => command.run(),
             Command::Sim(command) => command.run(),
             Command::Compat(command) => command.run(),
         }

@@ -34,14 +34,17 @@ pub(crate) fn can_be_read_again(path: &Path) -> bool {
     path != Path::new("-") && path.is_file()
 }
 
+pub(crate) fn open(path: &Path) -> io::Result<Box<dyn io::Read + Send>> {
+    Ok(match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path)?),
+    })
+}
+
 /// Opens a file that is to be read as it comes, and unpacks it if it is gzip.
 pub(crate) fn stream(path: &Path) -> io::Result<Box<dyn BufRead + Send>> {
     const BUFFER: usize = 1 << 17;
-    let input: Box<dyn io::Read + Send> = match path.to_str() {
-        Some("-") => Box::new(io::stdin()),
-        _ => Box::new(File::open(path)?),
-    };
-    let mut input = BufReader::with_capacity(BUFFER, input);
+    let mut input = BufReader::with_capacity(BUFFER, open(path)?);
     Ok(match input.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
         true => Box::new(BufReader::with_capacity(BUFFER, MultiGzDecoder::new(input))),
         false => Box::new(input),

@@ -62,7 +62,7 @@ pub(crate) struct AccessOptions {
     #[arg(long, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
 
-    /// In a long-running command, record nothing until SIGUSR1, which switches tracing on and off
+    /// Record nothing until SIGUSR1, which switches tracing on and off
     #[arg(long, requires = "trace")]
     pub(crate) trace_paused: bool,
 

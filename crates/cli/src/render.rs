@@ -2,6 +2,7 @@
 
 pub(crate) mod attributes;
 pub(crate) mod counters;
+pub(crate) mod decoded;
 pub(crate) mod dot;
 pub(crate) mod fec;
 pub(crate) mod findings;

@@ -58,7 +58,7 @@ impl Top {
         );
         let access = &self.fabric.access;
         ensure!(!access.traces_to_stderr(), "top needs the screen for itself; trace to a file");
-        access.trace.iter().try_for_each(|_| trace::toggle_on_sigusr1(access))?;
+        trace::toggle_silently();
         let state =
             State::new(self.sort, printable(self.filter.as_deref().unwrap_or_default()).into());
         let stop = Stop::on_signals()?;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use ibscope_capture::{Decoded, Mad, Part, Unanswered};
 use ibscope_fabric::printable;
-use ibscope_wire::cm::ConnectRequest;
+use ibscope_mlx5::srp_login_rejection;
+use ibscope_wire::cm::{ConnectReject, ConnectRequest, RejectReason};
 use ibscope_wire::mad::{Class, Method, Status};
 use ibscope_wire::sa::{Notice, SaHeader, SaStatus};
 use ibscope_wire::{Field, Form, Layout, Record};
@@ -13,6 +14,7 @@ use ibscope_wire::{Field, Form, Layout, Record};
 use super::attributes::hex;
 use super::count;
 
+const SRP_LOGIN_REJ: u8 = 0xc2;
 const WIDTH: usize = 100;
 const INDENT: &str = "       ";
 
@@ -85,12 +87,12 @@ impl Listing {
                         .map(|(name, value)| format!("{name}={value}")),
                 );
             let heading = (records.len() > 1).then(|| format!("{}:", layout.name));
-            wrapped(out, heading.into_iter().chain(words))?;
+            wrapped(out, INDENT, heading.into_iter().chain(words))?;
         }
         let data = mad.data();
         let used = data.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         match mad.attribute() {
-            None => wrapped(out, data.chunks(4).take(used.div_ceil(4)).map(hex)),
+            None => wrapped(out, INDENT, data.chunks(4).take(used.div_ceil(4)).map(hex)),
             Some(_) => Ok(()),
         }
     }
@@ -135,6 +137,13 @@ pub(super) fn details(layout: &Layout, bytes: &[u8]) -> Vec<(&'static str, Strin
             details.extend(ip.source().map(|source| ("Source", source.to_string())));
             details.extend(ip.destination().map(|address| ("Destination", address.to_string())));
         }
+    } else if let Some(reject) =
+        ConnectReject::decode(bytes).ok().filter(|_| layout.name == ConnectReject::LAYOUT.name)
+        && reject.reason() == RejectReason::Consumer
+        && let [SRP_LOGIN_REJ, _, _, _, a, b, c, d, ..] = reject.private_data()[..]
+        && let Some(words) = srp_login_rejection(u32::from_be_bytes([a, b, c, d]))
+    {
+        details.push(("SrpLogin", format!("0x{} ({})", hex(&[a, b, c, d]), words.meaning)));
     }
     details
 }
@@ -194,7 +203,7 @@ fn remarks(mad: &Mad) -> Vec<String> {
     .collect()
 }
 
-fn span_of(span: Duration) -> String {
+pub(super) fn span_of(span: Duration) -> String {
     match span.as_micros() {
         micros @ ..1000 => format!("{micros} us"),
         ..1_000_000 => format!("{:.1} ms", span.as_secs_f64() * 1e3),
@@ -202,18 +211,19 @@ fn span_of(span: Duration) -> String {
     }
 }
 
-/// Indented lines, each with as many of `words` as fit.
+/// `lead`, then `words` on as many lines as they need, lined up behind it.
 pub(super) fn wrapped(
     out: &mut dyn Write,
+    lead: &str,
     words: impl IntoIterator<Item = String>,
 ) -> io::Result<()> {
-    let mut line = String::new();
+    let mut line = lead.to_owned();
     for word in words {
-        if !line.is_empty() && INDENT.len() + line.len() + 2 + word.len() > WIDTH {
-            writeln!(out, "{INDENT}{}", std::mem::take(&mut line))?;
+        if line.len() > lead.len() && line.len() + word.len() > WIDTH {
+            writeln!(out, "{}", line.trim_end())?;
+            line = " ".repeat(lead.len());
         }
-        line.push_str(if line.is_empty() { "" } else { "  " });
-        line.push_str(&printable(&word));
+        line.extend([&*printable(&word), "  "]);
     }
-    if line.is_empty() { Ok(()) } else { writeln!(out, "{INDENT}{line}") }
+    if line.trim().is_empty() { Ok(()) } else { writeln!(out, "{}", line.trim_end()) }
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
@@ -19,21 +20,28 @@ use crate::outcome::{Unreachable, tell, warn};
 use crate::render::mads::{Detail, Listing};
 
 static TRACER: Mutex<Option<Tracer>> = Mutex::new(None);
+static IS_SILENT: AtomicBool = AtomicBool::new(false);
 /// The trace's connections that have not been replayed yet.
 static REPLAYS: Mutex<Option<Vec<Replay>>> = Mutex::new(None);
 
-/// Makes SIGUSR1 switch tracing on and off. A long-running command calls this before it connects.
-/// With no `--trace`, the signal starts a listing on standard error.
+/// Lets SIGUSR1 start a listing on standard error even with no `--trace`, which alone brings the
+/// switch to other commands. A long-running command calls this before it connects.
 pub(crate) fn toggle_on_sigusr1(options: &AccessOptions) -> Result<()> {
-    let tracer = tracer(options, true)?;
-    let mut signals = Signals::new([SIGUSR1]).context("cannot handle SIGUSR1")?;
-    thread::spawn(move || {
-        for tracer in signals.forever().filter_map(|_| tracer.as_ref()) {
-            tracer.switch(!tracer.is_on());
+    tracer(options, true).map(drop)
+}
+
+/// For a command that draws on the terminal: SIGUSR1 is obeyed without a word.
+pub(crate) fn toggle_silently() {
+    IS_SILENT.store(true, Ordering::Relaxed);
+}
+
+fn obey(mut signals: Signals, tracer: &Tracer) {
+    for _ in signals.forever() {
+        tracer.switch(!tracer.is_on());
+        if !IS_SILENT.load(Ordering::Relaxed) {
             tell(if tracer.is_on() { "Tracing is on." } else { "Tracing is off." });
         }
-    });
-    Ok(())
+    }
 }
 
 /// `transport`, traced if the options or a signal ask for that.
@@ -51,13 +59,15 @@ pub(super) fn wrap(
 fn tracer(options: &AccessOptions, is_needed: bool) -> Result<Option<Tracer>> {
     let mut shared = TRACER.lock().unwrap_or_else(PoisonError::into_inner);
     if shared.is_none() && (is_needed || options.trace.is_some()) {
+        let signals = Signals::new([SIGUSR1]).context("cannot handle SIGUSR1")?;
         let tracer = match options.trace.as_deref().filter(|_| !options.traces_to_stderr()) {
             Some(path) => to_file(path, options.replay.as_deref())
                 .with_context(|| format!("cannot write {}", files::shown(path)))?,
             None => to_stderr(),
         };
         tracer.switch(options.trace.is_some() && !options.trace_paused);
-        *shared = Some(tracer);
+        *shared = Some(tracer.clone());
+        thread::spawn(move || obey(signals, &tracer));
     }
     Ok(shared.clone())
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 
 const GLANCE: Duration = Duration::from_millis(50);
 
@@ -19,6 +19,8 @@ impl Stop {
         for signal in [SIGHUP, SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, flag.clone()).context("cannot handle signals")?;
         }
+        // It switches tracing, and must not kill a command that has nothing to trace.
+        signal_hook::flag::register(SIGUSR1, Arc::default()).context("cannot handle signals")?;
         Ok(Self(flag))
     }
 

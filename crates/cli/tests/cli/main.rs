@@ -1,8 +1,10 @@
 //! The command line, on simulated fabrics and files.
 #![cfg(test)]
 
+mod decode;
 mod local;
 mod srp;
+mod trace;
 
 use std::fs;
 use std::path::{Path, PathBuf};

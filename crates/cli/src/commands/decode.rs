@@ -1,0 +1,126 @@
+//! `ibscope decode`.
+
+mod input;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ibscope_mlx5::{QpType, Ring};
+
+use crate::files;
+use crate::options::{DumpFormat, FormatOptions};
+use crate::outcome::{Outcome, warn};
+use crate::render::decoded::{self, Manner, Report, Stop};
+use crate::render::mads::Detail;
+
+/// Explain the mlx5 dumps in a log, or the MADs in a capture
+#[derive(Args)]
+#[command(after_help = "\
+A FILE is a log, a pcap or pcapng capture, or MADs in hexadecimal or raw, and may be packed with gzip.
+
+Examples:
+  dmesg | ibscope decode                      error CQEs, WQEs and SRP login rejections
+  dmesg -w | ibscope decode                   the same, as they happen
+  ibscope decode job.err --qp-type ud --json
+  ibscope decode --ring sq.bin --index 0x45c8 a saved send queue, from the WQE that a CQE names
+  ibscope decode sniffer.pcap --brief         a line for each MAD, with latencies and time-outs")]
+pub(super) struct Decode {
+    /// What to read [default: standard input]
+    #[arg(value_name = "FILE", conflicts_with = "ring")]
+    files: Vec<PathBuf>,
+
+    /// The type of the WQEs' queue pair [default: raw for the network driver's, else rc]
+    #[arg(long, value_name = "TYPE", ignore_case = true, value_parser = qp_types())]
+    qp_type: Option<QpType>,
+
+    /// Read this image of a send queue instead
+    #[arg(long, value_name = "FILE", requires = "index")]
+    ring: Option<PathBuf>,
+
+    /// The index of the WQE to start at, as a CQE gives it, or its block
+    #[arg(long, value_name = "N", requires = "ring", value_parser = index)]
+    index: Option<u16>,
+
+    /// The most WQEs to show [default: up to the last that was posted]
+    #[arg(long, value_name = "N", requires = "ring", value_parser = clap::value_parser!(u32).range(1..))]
+    count: Option<u32>,
+
+    /// List repeats, and show fields that are zero
+    #[arg(long)]
+    all: bool,
+
+    /// In text, leave out the fields of MADs and the segments of WQEs
+    #[arg(long, conflicts_with = "all")]
+    brief: bool,
+
+    #[command(flatten)]
+    format: FormatOptions<DumpFormat>,
+}
+
+fn qp_types() -> impl TypedValueParser<Value = QpType> {
+    PossibleValuesParser::new(QpType::ALL.iter().map(|kind| kind.name())).try_map(|name| {
+        let found = QpType::ALL.iter().find(|kind| kind.name().eq_ignore_ascii_case(&name));
+        found.copied().ok_or("it is no QP type")
+    })
+}
+
+fn index(text: &str) -> Result<u16, &'static str> {
+    let text = text.to_ascii_lowercase();
+    let number =
+        text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16));
+    // The drivers count in 32 bits, and the WQE keeps the lower half.
+    number.map(|number| number as u16).map_err(|_| "write it as 17864 or 0x45c8")
+}
+
+impl Decode {
+    pub(super) fn run(mut self) -> Result<Outcome> {
+        let detail = match (self.all, self.brief) {
+            (true, _) => Detail::All,
+            (_, true) => Detail::Nothing,
+            _ => Detail::NonZero,
+        };
+        let manner = Manner { format: self.format.get(), detail, qp_type: self.qp_type };
+        if let Some((path, index)) = self.ring.as_deref().zip(self.index) {
+            let bytes = read_ring(path).with_context(|| files::shown(path))?;
+            let ring = Ring::new(&bytes).with_context(|| files::shown(path))?;
+            let most = self.count.map_or(usize::MAX, |count| count as usize);
+            decoded::show(manner, |report| Ok(report.ring(ring, index, most)?))?;
+            return Ok(Outcome::Fine);
+        }
+        if self.files.is_empty() {
+            input::refuse_a_terminal()?;
+            self.files.push("-".into());
+        }
+        let read = |report: &mut dyn Report, path: &PathBuf| {
+            let name =
+                if path == Path::new("-") { "standard input".into() } else { files::shown(path) };
+            report.begin(path, &name, self.files.len() > 1)?;
+            input::read(path, &name, report)
+        };
+        // A file that cannot be read does not hide the others. The last failure is the command's.
+        decoded::show(manner, |report| {
+            let mut failure = None;
+            for path in &self.files {
+                match read(report, path) {
+                    Err(Stop::Input(error)) => {
+                        failure.replace(error).inspect(|earlier| warn(format_args!("{earlier:#}")));
+                    }
+                    outcome => outcome?,
+                }
+            }
+            failure.map_or(Ok(()), |error| Err(Stop::Input(error)))
+        })?;
+        Ok(Outcome::Fine)
+    }
+}
+
+fn read_ring(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    // Not unpacked: any two bytes may start a queue.
+    files::open(path)?.take(Ring::MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() <= Ring::MOST_BYTES, "it is larger than any send queue, 4 MiB");
+    Ok(bytes)
+}

@@ -1,0 +1,129 @@
+//! Telling what a file holds, and reading it as it comes.
+
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use ibscope_capture::{self as capture, Decoder, Event};
+use ibscope_fabric::file::{self, FileError};
+use ibscope_mlx5::log::Scanner;
+
+use crate::files;
+use crate::render::decoded::{Report, Stop};
+
+const CHUNK: usize = 1 << 17;
+/// Of a log that is being written, a CQE is held back for its WQE for one or two of these.
+const PAUSE: Duration = Duration::from_millis(300);
+const MOST_RAW_BYTES: u64 = 64 << 20;
+/// Logs in these forms would only seem to hold no dump.
+const UNREADABLE: [(&[u8], &str); 4] = [
+    (b"\xfd7zXZ\0", "xzcat"),
+    (b"\x28\xb5\x2f\xfd", "zstdcat"),
+    (b"BZh91AY&SY", "bzcat"),
+    (b"LPKSHHRH", "journalctl --file"),
+];
+
+pub(super) fn refuse_a_terminal() -> anyhow::Result<()> {
+    if io::stdin().is_terminal() {
+        bail!("name a file or pipe one in, as in `dmesg | ibscope decode`; to paste one, name `-`");
+    }
+    Ok(())
+}
+
+pub(super) fn read(path: &Path, name: &str, report: &mut dyn Report) -> Result<(), Stop> {
+    let bad = |error: FileError| Stop::Input(anyhow!(error).context(name.to_owned()));
+    let unreadable = |error: io::Error| bad(FileError::new(error));
+    let is_live = !if path == Path::new("-") { Path::new("/dev/stdin") } else { path }.is_file();
+    let mut input = files::stream(path).map_err(unreadable)?;
+    let start = input.fill_buf().map_err(unreadable)?;
+    if let Some((_, tool)) = UNREADABLE.iter().find(|(magic, _)| start.starts_with(magic)) {
+        return Err(bad(FileError::new(format_args!("it is not text; pipe it through {tool}"))));
+    }
+    if capture::is_capture(start) {
+        let events = capture::Reader::new(input).map_err(bad)?;
+        return mads(events, is_live, report)?.map_err(bad);
+    }
+    let events = if capture::is_raw(start) {
+        let mut bytes = Vec::new();
+        input.take(MOST_RAW_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() as u64 > MOST_RAW_BYTES {
+            return Err(bad(FileError::new("it is larger than the limit of 64 MiB for raw MADs")));
+        }
+        capture::parse_raw(&bytes)
+    } else {
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+        let mut text = BufReader::with_capacity(CHUNK, text);
+        if !capture::is_hex(&String::from_utf8_lossy(text.fill_buf().map_err(unreadable)?)) {
+            return log(text, is_live, report)?
+                .with_context(|| name.to_owned())
+                .map_err(Stop::Input);
+        }
+        file::read_text(text).and_then(|text| capture::parse_hex(&text))
+    };
+    mads(events.map_err(bad)?.into_iter().map(Ok), false, report)?.map_err(bad)
+}
+
+/// The outer error is the output's. All that came before an error of the input is still shown.
+fn mads(
+    events: impl Iterator<Item = Result<Event, FileError>>,
+    is_live: bool,
+    report: &mut dyn Report,
+) -> io::Result<Result<(), FileError>> {
+    let (mut decoder, mut outcome) = (Decoder::default(), Ok(()));
+    for event in events.map_while(|event| event.map_err(|error| outcome = Err(error)).ok()) {
+        decoder.push(&event).iter().try_for_each(|found| report.mad(found))?;
+        if is_live {
+            report.pause()?;
+        }
+    }
+    let frames = decoder.frames();
+    decoder.finish().iter().try_for_each(|found| report.mad(found))?;
+    report.end_capture(frames).map(|()| outcome)
+}
+
+fn log(
+    mut text: impl Read + Send + 'static,
+    is_live: bool,
+    report: &mut dyn Report,
+) -> io::Result<io::Result<()>> {
+    // A thread of its own reads, so that this one notices when the log has paused.
+    let (filled, chunks) = mpsc::sync_channel(4);
+    let (emptied, spares) = mpsc::channel::<Vec<u8>>();
+    let reader = thread::spawn(move || {
+        loop {
+            let mut chunk = spares.try_recv().unwrap_or_else(|_| vec![0; CHUNK]);
+            match text.read(&mut chunk) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Ok(length @ 1..) if filled.send((std::mem::take(&mut chunk), length)).is_ok() => {}
+                end => return end.map(drop),
+            }
+        }
+    });
+    let mut scanner = Scanner::default();
+    let show = |report: &mut dyn Report, entries: Vec<_>| {
+        entries.iter().try_for_each(|entry| report.entry(entry))
+    };
+    let mut shown_at = Instant::now();
+    loop {
+        match chunks.recv_timeout(PAUSE) {
+            Ok((chunk, length)) => {
+                show(report, scanner.push(&chunk[..length]))?;
+                _ = emptied.send(chunk);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        if is_live && shown_at.elapsed() >= PAUSE {
+            shown_at = Instant::now();
+            show(report, scanner.flush())?;
+            report.pause()?;
+        }
+    }
+    show(report, scanner.finish())?;
+    let outcome = reader.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
+    report.end_log(outcome.is_ok()).map(|()| outcome)
+}

@@ -1,0 +1,159 @@
+//! `decode`, on logs, rings and captures.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Run, Site};
+
+const CAPTURE: &[u8] = include_bytes!("../../../capture/tests/data/dm.pcap");
+const WQE: &str = "\
+dump wqe at 0x7fc59b357000
+0045c808 0001bd03 00000008 00000000
+00007f00 00001000 00abcdef 00000000
+00000200 00001234 00005500 00002000
+";
+const CQE: &str = "\
+mlx5: gpu01: got completion with error:
+00000000 00000000 00000000 00000000
+00000000 00000000 00000000 00000000
+00000000 00000000 00000000 00000000
+00000000 00008813 080001bd 45c8e0d2
+";
+
+fn decode(content: impl AsRef<[u8]>, options: &str) -> Run {
+    let site = Site::with(&[]);
+    fs::write(site.path("input"), content).unwrap();
+    site.run(format!("decode {options} input").replace("  ", " ").as_str())
+}
+
+/// The values of `keys` in each record.
+fn records(run: &Run, keys: &str) -> Value {
+    let pick = |record: &Value| keys.split(' ').map(|key| record[key].clone()).collect::<Value>();
+    run.json()["records"].as_array().unwrap().iter().map(pick).collect()
+}
+
+#[test]
+fn a_log_with_no_dump_says_so_and_exits_0() {
+    for log in ["", "[ 1.5] mlx5_core 0000:3b:00.0: firmware version: 16.35.2000\n"] {
+        let run = decode(log, "");
+        assert_eq!((run.status, &*run.out), (0, "no mlx5 dump or SRP login rejection in input\n"));
+        assert_eq!(decode(log, "--json").json()["records"], json!([]));
+    }
+}
+
+#[test]
+fn a_cqe_is_shown_with_its_wqe_as_the_manual_shows_it() {
+    let manual = include_str!("../../../../docs/decoding.md");
+    let run = decode(format!("{WQE}{CQE}"), "");
+    let (shown, summary) = run.out.trim_end().rsplit_once("\n\n").unwrap();
+    assert_eq!((run.status, summary), (0, "1 CQE, 1 WQE in input"));
+    assert!(manual.contains(&format!("```text\n{shown}\n```")), "{shown}");
+}
+
+#[test]
+fn json_has_the_promised_keys() {
+    let both = decode(format!("{WQE}{CQE}"), "--json");
+    assert_eq!(records(&both, "kind opcode qpn index")[0], json!(["wqe", 8, 0x1bd, 0x45c8]));
+    assert_eq!(
+        records(&both, "kind syndrome vendor_syndrome qpn wqe_opcode wqe_index status wqe_line")[1],
+        json!(["cqe", 0x13, 0x88, 0x1bd, 8, 0x45c8, 10, 1])
+    );
+    let mads = records(&decode(CAPTURE, "--json"), "kind class method attribute_id answers");
+    assert_eq!(mads[3], json!(["mad", 6, 0x81, 0x10, 3]));
+}
+
+#[test]
+fn repeats_are_counted_in_text_and_kept_in_json() {
+    let log = CQE.repeat(2) + &CQE.replace("01bd 45c8", "01be 0001") + &CQE.replace("8813", "5204");
+    let text = decode(&log, "").out;
+    assert_eq!(text.matches("\n  -> ").count(), 2, "{text}");
+    assert!(text.contains("is repeated 2 times, up to line 11, on QPs 0x1bd, 0x1be"), "{text}");
+    assert_eq!(decode(&log, "--all").out.matches("\n  -> ").count(), 4);
+    assert_eq!(records(&decode(&log, "--json"), "line"), json!([[1], [6], [11], [16]]));
+}
+
+#[test]
+fn a_cut_off_dump_is_reported_and_never_padded() {
+    let cut = |dump: &str| dump[..dump.len() - 36].to_owned();
+    assert!(decode(cut(CQE), "").out.contains("cut off: the log has 48 of its 64 bytes"));
+    assert_eq!(records(&decode(cut(CQE), "--json"), "complete syndrome"), json!([[false, null]]));
+    let wqe = &decode(cut(WQE), "--json").json()["records"][0];
+    assert_eq!(wqe["segments"].as_array().unwrap().len(), 2);
+    assert_eq!(wqe["problems"][0]["code"], "cut-off");
+}
+
+#[test]
+fn the_qp_type_is_taken_or_else_said_to_be_assumed() {
+    let kinds = |options| records(&decode(WQE, options), "qp_type qp_type_assumed");
+    assert_eq!(kinds("--json"), json!([["rc", true]]));
+    assert_eq!(kinds("--json --qp-type UD"), json!([["ud", false]]));
+    let wrong = decode(WQE, "--qp-type ud").out;
+    assert!(wrong.contains("does not take RDMA_WRITE") && !wrong.contains("assumed"), "{wrong}");
+}
+
+#[test]
+fn a_login_rejection_is_put_in_words() {
+    let log = "[9.1] scsi host7: ib_srp: SRP LOGIN REJECTED, reason 0x00010002\n";
+    assert!(decode(log, "").out.contains("the information unit asked for is too large"));
+    assert_eq!(records(&decode(log, "--json"), "kind reason"), json!([["srp-rejection", 0x10002]]));
+}
+
+#[test]
+fn a_ring_is_walked_from_an_index() {
+    let mut ring = [0; 4 * 64];
+    // A SEND of two blocks in the last, and the one that was posted after it.
+    ring[192..200].copy_from_slice(&[0, 0, 7, 0x0a, 0, 0, 9, 5]);
+    ring[64..72].copy_from_slice(&[0, 0, 9, 0x0a, 0, 0, 9, 1]);
+    let walk = |options: &str| records(&decode(ring, &format!("--json {options} --ring")), "block index");
+    assert_eq!(walk("--index 7"), json!([[3, 7], [1, 9]]));
+    assert_eq!(walk("--index 0x3 --count 1"), json!([[3, 7]]));
+    assert!(decode(ring, "--index 7 --ring").out.starts_with("block 3 of 4, wrapping: WQE: SEND"));
+    assert!(decode(ring, "--index 11 --ring").out.contains("index 0xb is not in the ring"));
+    decode(&ring[..100], "--index 0 --ring").fails(2, "a power of two");
+    decode(ring, "--ring").fails(2, "--index");
+}
+
+#[test]
+fn a_log_is_the_same_however_it_was_saved() {
+    let log = format!("{WQE}{CQE}");
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(log.as_bytes()).unwrap();
+    let windows = format!("\u{feff}{}", log.replace('\n', "\r\n"));
+    let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [packed.finish().unwrap(), windows.into(), wide] {
+        assert_eq!(decode(saved, "").out, decode(&log, "").out);
+    }
+}
+
+#[test]
+fn bad_input_gets_its_cause_after_all_that_could_be_read() {
+    let cut = decode(&CAPTURE[..1000], "--json");
+    cut.fails(2, "input: it is cut off after frame 2");
+    assert_eq!(records(&cut, "frame"), json!([[1], [2]]));
+    decode(b"\xfd7zXZ\0...", "").fails(2, "xzcat");
+    let several = decode(CQE, "--json missing");
+    several.fails(2, "missing: No such file");
+    assert_eq!(records(&several, "file kind"), json!([["input", "cqe"]]));
+}
+
+#[test]
+fn a_dump_is_shown_while_the_log_is_still_open() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ibscope"));
+    let mut child =
+        command.arg("decode").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut log, out) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let (sender, lines) = mpsc::channel();
+    std::thread::spawn(move || {
+        BufReader::new(out).lines().try_for_each(|line| sender.send(line.unwrap()))
+    });
+    log.write_all(CQE.as_bytes()).unwrap();
+    let first = lines.recv_timeout(Duration::from_secs(60)).unwrap();
+    assert_eq!(first, "line 1, gpu01: requester error: remote access error");
+    drop(log);
+    assert!(child.wait().unwrap().success());
+}

@@ -1,0 +1,192 @@
+//! What is found in a log.
+
+use crate::wqe::{BLOCK, UNIT};
+use crate::{Cqe, QpType, Wqe};
+
+/// Something found in a log.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Entry {
+    /// A CQE, with the send WQE that it completes if the log has that too.
+    #[non_exhaustive]
+    Completion {
+        /// The CQE.
+        cqe: Dump,
+        /// Its WQE.
+        wqe: Option<Dump>,
+        /// The WQE came so long before that it has been a [`Self::Request`] already.
+        is_wqe_repeated: bool,
+    },
+    /// A send WQE.
+    Request(Dump),
+    /// A refused SRP login.
+    Rejection(Rejection),
+}
+
+/// Who printed a dump.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// The kernel's RDMA driver, mlx5_ib.
+    Kernel,
+    /// The kernel's network driver.
+    Mlx5e,
+    /// The user-space library. Old kernels print their WQEs in the same way.
+    Libmlx5,
+    /// Unknown: the rows stand at the top of the text, with no heading.
+    Bare,
+}
+
+impl Format {
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Mlx5e => "mlx5e",
+            Self::Libmlx5 => "libmlx5",
+            Self::Bare => "bare",
+        }
+    }
+}
+
+/// What a heading says of its dump.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Stated {
+    pub(super) qpn: Option<u64>,
+    pub(super) syndrome: Option<u64>,
+    pub(super) vendor_syndrome: Option<u64>,
+    pub(super) status: Option<u64>,
+    /// The WQE's block in its ring.
+    pub(super) index: Option<u64>,
+    pub(super) ring_blocks: Option<u64>,
+    pub(super) length: Option<u64>,
+    /// It is printed for every completion, not only for errors.
+    pub(super) may_be_success: bool,
+}
+
+/// The bytes of one queue entry, as far as the log has them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Dump {
+    /// The line of its heading, counted from 1.
+    pub line: u64,
+    /// Who printed it.
+    pub format: Format,
+    /// The device or, from libmlx5, the host that its heading names.
+    pub device: Option<String>,
+    /// Its rows, joined. They are never padded.
+    pub bytes: Vec<u8>,
+    /// Where it disagrees with its heading or its CQE, and doubts about its rows.
+    pub warnings: Vec<String>,
+    pub(super) is_cqe: bool,
+    pub(super) stated: Box<Stated>,
+}
+
+impl Dump {
+    pub(super) fn new(line: u64, format: Format, is_cqe: bool) -> Self {
+        let (bytes, warnings, stated) = Default::default();
+        Self { line, format, device: None, bytes, warnings, is_cqe, stated }
+    }
+
+    /// How many bytes its printer wrote, if that is known.
+    pub fn size(&self) -> Option<usize> {
+        const MOST_BYTES: u64 = 4096;
+        match (self.is_cqe, self.format) {
+            (true, _) => Some(Cqe::SIZE),
+            (_, Format::Mlx5e) => {
+                let stated = self.stated.length.map(|length| length.min(MOST_BYTES) as usize);
+                stated.filter(|&length| length > 0).or(self.wqe().map(|wqe| wqe.blocks() * BLOCK))
+            }
+            _ => self.wqe().map(|wqe| wqe.size().max(UNIT)),
+        }
+    }
+
+    /// Whether the log has all of it.
+    pub fn is_whole(&self) -> bool {
+        self.size().is_some_and(|size| self.bytes.len() >= size)
+    }
+
+    /// The CQE, if it is one and is whole. All that matters in it is in its last row.
+    pub fn cqe(&self) -> Option<Cqe<'_>> {
+        Cqe::new(&self.bytes).filter(|_| self.is_cqe)
+    }
+
+    /// The WQE, if it is one and has its first row.
+    pub fn wqe(&self) -> Option<Wqe<'_>> {
+        Wqe::new(&self.bytes).filter(|_| !self.is_cqe)
+    }
+
+    /// The type of QP that this printer's WQEs are most often on.
+    pub fn likely_qp_type(&self) -> QpType {
+        let interface = self.device.as_deref().and_then(|device| device.split(' ').nth(1));
+        match self.format {
+            Format::Mlx5e if interface.is_some_and(|name| name.starts_with("ib")) => QpType::Ipoib,
+            Format::Mlx5e => QpType::Raw,
+            _ => QpType::Rc,
+        }
+    }
+
+    /// Adds a warning for each way in which the rows contradict the heading.
+    pub(super) fn compare_with_heading(&mut self) {
+        let (stated, mut warnings) = (*self.stated, Vec::new());
+        let mut compare = |what: &str, stated: Option<u64>, found: Option<u64>| {
+            if let Some((stated, found)) =
+                stated.zip(found).filter(|(stated, found)| stated != found)
+            {
+                warnings
+                    .push(format!("the heading gives {what} {stated:#x}, but the rows {found:#x}"));
+            }
+        };
+        if let Some(cqe) = self.cqe() {
+            let syndrome = cqe.syndrome();
+            compare("the QP as", stated.qpn, Some(cqe.qpn().into()).filter(|_| cqe.is_of_send()));
+            compare("the syndrome as", stated.syndrome, syndrome.map(|it| it.0.into()));
+            compare(
+                "the vendor syndrome as",
+                stated.vendor_syndrome,
+                cqe.vendor_syndrome().map(u64::from),
+            );
+            compare("the status as", stated.status, syndrome.map(|it| it.verbs_status().0.into()));
+            if syndrome.is_none() && !stated.may_be_success {
+                warnings.push("the heading announces an error, but the rows hold none; they may be out of order".into());
+            }
+        } else if let Some(wqe) = self.wqe() {
+            let (index, blocks) = (u64::from(wqe.index()), wqe.blocks() as u64);
+            // The heading's index is a block, and only mlx5e says of how many.
+            let ring = stated.ring_blocks.filter(|&ring| ring > 0);
+            let least =
+                stated.index.and_then(|block| block.saturating_add(1).checked_next_power_of_two());
+            compare("the block as", stated.index, ring.or(least).map(|ring| index % ring));
+            compare("the length as", stated.length, Some(blocks * BLOCK as u64));
+            if let Some(left) =
+                ring.zip(stated.index).and_then(|(ring, block)| ring.checked_sub(block))
+                && left < blocks
+            {
+                warnings.push(format!(
+                    "it wraps around the ring, which this dump does not follow: bytes from {} on are not the WQE's",
+                    left * BLOCK as u64
+                ));
+            }
+        }
+        self.warnings.extend(warnings);
+    }
+}
+
+/// An SRP login that was refused.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rejection {
+    /// Its line, counted from 1.
+    pub line: u64,
+    /// The code that the target gave.
+    pub reason: Reason,
+}
+
+/// Why a login was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    /// By the SRP target; see [`srp_login_rejection`](crate::srp_login_rejection).
+    Login(u32),
+    /// By its connection manager, with this reason in a REJ message.
+    Connection(u16),
+}
