@@ -170,7 +170,11 @@ impl Fabric {
             self.unplug(port);
         }
         let entry = match MadHeader::decode(mad).ok()?.class() {
-            Class::DirectedSubnet => self.follow(from, &DirectedHeader::decode(mad).ok()?.route()?),
+            Class::DirectedSubnet => {
+                // A combined route is directed only from the LID on the packet.
+                let from = if to.lid == Lid::PERMISSIVE { from } else { self.find(from, to.lid)? };
+                self.follow(from, &DirectedHeader::decode(mad).ok()?.route()?)
+            }
             _ => self.find(from, to.lid),
         };
         entry.filter(|entry| !self.nodes[entry.node.index()].is_silent)

@@ -120,10 +120,10 @@ fn run(args: &Args, out: Out<'_>) -> Result<u8> {
     let mut access = Access::open(args, Need::Smps)?;
     let (place, asks_vendor) =
         (access.resolve(address)?, !access.settings.avoids_vendor_attributes);
-    let mut port =
-        access.run(async |client| Port::read(client, place, Some(number), asks_vendor).await)?;
+    let node: NodeInfo = access.run(async |client| Ok(client.smp_get(&place.at, 0).await?))?;
+    let is_switch = node.kind() == NodeKind::Switch;
     ensure!(
-        port.has_key() || order.changes.iter().all(|(field, _)| !KEY.contains(field)),
+        !is_switch || number == 0 || order.changes.iter().all(|(field, _)| !KEY.contains(field)),
         "a switch's M_Key belongs to its port 0"
     );
     let (is_change, shows_keys) =
@@ -132,15 +132,20 @@ fn run(args: &Args, out: Out<'_>) -> Result<u8> {
         out,
         "{}{} PortInfo:",
         if is_change { "Initial " } else { "" },
-        if port.is_switch { "Switch" } else { "CA/RT" }
+        if is_switch { "Switch" } else { "CA/RT" }
     )?;
+    let mut port =
+        access.run(async |client| Port::read(client, place, &node, number, asks_vendor).await)?;
     port.print(out, shows_keys)?;
     port.print_vendor(out)?;
     if is_change {
         access.run(async |client| port.change(client, &order, shows_keys, out).await)?;
     } else if !port.has_key() && port.info.state() == PortState::Active {
         let place = access.beyond(&port.place.at, Route::new(&[number]).unwrap_or_default())?;
-        let peer = access.run(async |client| Port::read(client, place, None, asks_vendor).await)?;
+        let peer = access.run(async |client| {
+            let node: NodeInfo = client.smp_get(&place.at, 0).await?;
+            Port::read(client, place, &node, node.local_port(), asks_vendor).await
+        })?;
         writeln!(out, "Peer PortInfo:")?;
         peer.print(out, shows_keys)?;
         peer.print_vendor(out)?;
@@ -160,20 +165,18 @@ struct Port {
 }
 
 impl Port {
-    /// Port `number`, or else the one at which the node is asked.
     async fn read(
         client: &Client,
         place: Place,
-        number: Option<u8>,
+        node: &NodeInfo,
+        number: u8,
         asks_vendor: bool,
     ) -> Result<Self> {
-        let node: NodeInfo = client.smp_get(&place.at, 0).await?;
-        let (number, is_switch) =
-            (number.unwrap_or(node.local_port()), node.kind() == NodeKind::Switch);
+        let is_switch = node.kind() == NodeKind::Switch;
         let info: PortInfo = client.smp_get(&place.at, number.into()).await?;
         let agent = if is_switch { client.smp_get(&place.at, 0).await? } else { info.clone() };
         let mut vendor = None;
-        if asks_vendor && MlnxExtPortInfo::is_offered_by(&node) {
+        if asks_vendor && MlnxExtPortInfo::is_offered_by(node) {
             vendor = Some(client.smp_get(&place.at, number.into()).await?);
         }
         Ok(Self { place, number, is_switch, info, agent, vendor })

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt::Write as _;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
@@ -56,6 +57,8 @@ pub(super) const TOOL: Tool = Tool {
 };
 
 const THRESHOLDS: &str = "/etc/infiniband-diags/error_thresholds";
+/// Working out a path to every port of a large fabric takes the administrator this long.
+const EVERY_PATH_TIMEOUT: Duration = Duration::from_secs(3);
 /// Enough to keep any window full.
 const NODES_AT_ONCE: usize = 1024;
 const KINDS: [(NodeKind, &str); 3] =
@@ -82,7 +85,7 @@ fn thresholds(args: &Args) -> Result<Vec<(Counter, u64)>> {
     read_if_there(args, args.value("--threshold-file"), THRESHOLDS, |text| {
         assignments(text, |name, value| {
             match errors().find(|&counter| label(counter).eq_ignore_ascii_case(name)) {
-                Some(counter) => thresholds.push((counter, number(value)?)),
+                Some(counter) => thresholds.push((counter, number(value?)?)),
                 None => args.warn(format_args!("{name:?} cannot have a threshold")),
             }
             Ok(())
@@ -213,6 +216,7 @@ fn learn_service_levels(access: &mut Access<'_>, only: Option<ibscope_wire::Guid
     }
     let (own, at, key) = (access.own()?.gid, access.administrator()?, access.sa_key());
     access.run(async |client| {
+        client.wait_for_administrator(EVERY_PATH_TIMEOUT);
         let paths = sa::paths(client, &at, (own, None), key).await?;
         paths.iter().for_each(|path| client.use_service_level(path.dlid(), path.sl()));
         Ok(())

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod decode;
+mod compat;
 mod local;
 mod srp;
 mod trace;

@@ -65,6 +65,11 @@ impl Client {
         self.service_levels.borrow_mut().insert(lid, sl);
     }
 
+    /// From now on, gives the subnet administrator at least `timeout` for each answer.
+    pub fn wait_for_administrator(&self, timeout: Duration) {
+        self.scheduler.borrow_mut().least_sa_timeout = timeout;
+    }
+
     /// From now on, surveys ask for no vendor's attribute, and so take FDR10 for QDR.
     pub fn avoid_vendor_attributes(&self) {
         self.avoids_vendor_attributes.set(true);

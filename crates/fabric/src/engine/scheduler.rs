@@ -34,6 +34,7 @@ pub(super) struct Scheduler {
     pub(super) now: Duration,
     pub(super) stats: Stats,
     pub(super) stopped: bool,
+    pub(super) least_sa_timeout: Duration,
     pub(super) timers: BTreeMap<TimerKey, Timer>,
     pub(super) unsolicited: VecDeque<Reply>,
     pub(super) listeners: Vec<Waker>,
@@ -59,6 +60,7 @@ impl Scheduler {
             now,
             stats: Stats { lowest_smp_window: smps.window, ..Stats::default() },
             stopped: false,
+            least_sa_timeout: Duration::ZERO,
             timers: BTreeMap::new(),
             unsolicited: VecDeque::new(),
             listeners: Vec::new(),
@@ -178,7 +180,10 @@ impl Scheduler {
         // Each try has an ID of its own: the kernel refuses one that is still pending.
         self.last_transaction = self.last_transaction.wrapping_add(1);
         MadHeader::TRANSACTION_ID.set(&mut request.mad, self.last_transaction.into());
-        let timeout = self.limits.timeout;
+        let timeout = match request.header.class() {
+            Class::Administration => self.limits.timeout.max(self.least_sa_timeout),
+            _ => self.limits.timeout,
+        };
         if let Err(error) = transport.send(to, &request.mad, timeout) {
             return refusal(error).map(Err);
         }

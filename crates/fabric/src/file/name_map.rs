@@ -24,10 +24,10 @@ pub fn parse_name_map(text: &str) -> Result<HashMap<Guid, String>, FileError> {
                 .split_once('"')
                 .ok_or_else(|| wrong("the name's quote is not closed"))?
             {
-                (name, after) if after.is_empty() || after.trim_start().starts_with('#') => name,
+                (name, after) if !after.split('#').next().unwrap_or_default().contains('"') => name,
                 _ => {
                     return Err(wrong(
-                        "there is more after the name; each entry needs a line of its own",
+                        "there is a second name; each entry needs a line of its own",
                     ));
                 }
             },
@@ -49,7 +49,7 @@ mod tests {
     #[test]
     fn names_may_be_quoted_or_bare() {
         let names = parse_name_map(
-            "# map\r\n\r\n0x1A \"leaf #1\" # top\r\n 0X2b\tspine 2 # old\r\n0x1a \"again\"",
+            "# map\r\n\r\n0x1A \"leaf #1\" rack 4 # \"top\"\r\n 0X2b\tspine 2 # old\r\n0x1a \"again\"",
         )
         .unwrap();
         assert_eq!(names, [(Guid(0x1a), "leaf #1".into()), (Guid(0x2b), "spine 2".into())].into());

@@ -8,6 +8,7 @@ use ibscope_wire::Guid;
 use ibscope_wire::smp::{Destination, NodeDescription, NodeInfo};
 
 use super::{Args, read_if_there};
+use crate::render::count;
 
 pub(crate) const NAME_MAP: (&str, &str) =
     ("--node-name-map FILE", "Names for nodes, by GUID [default: /etc/rdma/ib-node-name-map]");
@@ -17,12 +18,8 @@ pub(crate) struct Names(HashMap<Guid, String>);
 impl Names {
     /// As in the stock tools, a map that cannot be used costs only a warning.
     pub(crate) fn of(args: &Args) -> Self {
-        let map = read_if_there(
-            args,
-            args.value("--node-name-map"),
-            "/etc/rdma/ib-node-name-map",
-            parse_name_map,
-        );
+        let (named, parse) = (args.value("--node-name-map"), |text: &str| Ok(entries(args, text)));
+        let map = read_if_there(args, named, "/etc/rdma/ib-node-name-map", parse);
         let map = map.inspect_err(|error| args.warn(format_args!("going on without {error:#}")));
         Self(map.ok().flatten().unwrap_or_default())
     }
@@ -47,6 +44,26 @@ impl Names {
     pub(crate) fn of_node(&self, node: &Node) -> String {
         self.get(node.guid, node.description.as_deref().unwrap_or_default())
     }
+}
+
+/// The stock tools pass over some lines that are wrong, so none may cost the other names.
+fn entries(args: &Args, text: &str) -> HashMap<Guid, String> {
+    let (mut names, mut wrong, mut first) = (HashMap::new(), 0, None);
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+        match parse_name_map(line) {
+            Ok(entry) => {
+                entry.into_iter().for_each(|(guid, name)| _ = names.entry(guid).or_insert(name))
+            }
+            Err(mut error) => {
+                (wrong, error.line) = (wrong + 1, Some(number));
+                first.get_or_insert(error);
+            }
+        }
+    }
+    if let Some(first) = first {
+        args.warn(format_args!("skipping {} of the node-name map; {first}", count(wrong, "line")));
+    }
+    names
 }
 
 /// `text` with a space for each byte that is not printable ASCII.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ibscope_fabric::file::FileError;
 use ibscope_wire::Lid;
 
@@ -54,17 +54,14 @@ impl Settings {
 
     fn take(&mut self, text: &str) -> Result<(), FileError> {
         assignments(text, |name, value| {
-            let key = || number(value).ok().context("the key is not a number");
+            let key = |text| number(text).ok().context("the key is not a number");
             match name.to_ascii_lowercase().as_str() {
-                "ca" => self.device = Some(value.to_owned()),
-                "port" => self.port = Some(number(value)?),
-                "timeout" => self.timeout = timeout(value)?,
-                "m_key" => self.m_key = key()?,
-                "sa_key" => self.sa_key = key()?,
-                "mlx_epi" => match value.to_ascii_lowercase().parse::<bool>() {
-                    Ok(asks) => self.avoids_vendor_attributes = !asks,
-                    Err(_) => bail!("MLX_EPI is true or false"),
-                },
+                "ca" => self.device = Some(value?.to_owned()),
+                "port" => self.port = Some(number(value?)?),
+                "timeout" => self.timeout = timeout(value?)?,
+                "m_key" => self.m_key = key(value?)?,
+                "sa_key" => self.sa_key = key(value?)?,
+                "mlx_epi" => self.avoids_vendor_attributes = !value?.eq_ignore_ascii_case("true"),
                 // Other programs share the file, and have names of their own in it.
                 _ => {}
             }
@@ -78,19 +75,20 @@ fn timeout(milliseconds: &str) -> Result<Option<Duration>> {
     Ok((milliseconds > 0).then(|| Duration::from_millis(milliseconds.into())))
 }
 
-/// Hands each `NAME=VALUE` line of `text` to `take`.
+/// Hands each `NAME=VALUE` line of `text` to `take`. Any other line is an error only if `take`
+/// knows its first word and asks for the value, since the stock tools pass over the rest.
 pub(crate) fn assignments(
     text: &str,
-    mut take: impl FnMut(&str, &str) -> Result<()>,
+    mut take: impl FnMut(&str, Result<&str>) -> Result<()>,
 ) -> Result<(), FileError> {
     for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let line = line.split('#').next().unwrap_or_default().trim();
         if !line.is_empty() {
-            let taken = line
-                .split_once('=')
-                .context("expected NAME=VALUE")
-                .and_then(|(name, value)| take(name.trim(), value.trim()));
-            taken.map_err(|error| FileError::at_line(number, format_args!("{error:#}")))?;
+            let (name, rest) =
+                line.split_at(line.find(['=', ':', ' ', '\t']).unwrap_or(line.len()));
+            let value = rest.trim_start().strip_prefix('=').map(str::trim);
+            take(name, value.filter(|value| !value.is_empty()).context("expected NAME=VALUE"))
+                .map_err(|error| FileError::at_line(number, format_args!("{error:#}")))?;
         }
     }
     Ok(())
@@ -126,7 +124,7 @@ mod tests {
     fn a_file_is_read_as_people_save_it() {
         let mut settings = Settings::default();
         settings
-            .take("# site\r\n\r\n ca = mlx5_1 \r\nPort=2 # top\r\nMLX_EPI=False\r\nnd_format=%h")
+            .take("$ cat it\r\n\r\n ca = mlx5_1 \r\nPort=2 # top\r\nMLX_EPI=False\r\nnd_format=%h")
             .unwrap();
         assert_eq!((settings.device.as_deref(), settings.port), (Some("mlx5_1"), Some(2)));
         assert!(settings.avoids_vendor_attributes);
@@ -136,5 +134,7 @@ mod tests {
     fn a_wrong_line_is_named_but_a_key_is_not_repeated() {
         let error = Settings::default().take("\nm_key=0x1234z").unwrap_err();
         assert_eq!(error.to_string(), "line 2: the key is not a number");
+        let error = Settings::default().take("CA mlx5_1").unwrap_err();
+        assert_eq!(error.to_string(), "line 1: expected NAME=VALUE");
     }
 }

@@ -136,6 +136,7 @@ impl<'a> Request<'a> {
                     owner.guid
                 ),
                 (Some((_, path)), false) => writeln!(out, ": (path #{path} - illegal port)"),
+                (None, false) if lid == Lid(0) => writeln!(out, ": (path #0 - illegal port)"),
                 (None, false) => writeln!(out, ": (illegal port)"),
                 (None, true) => {
                     let found = owner(lid);
