@@ -5,6 +5,7 @@ mod compat;
 mod counters;
 mod decode;
 mod demo;
+mod diff;
 mod discover;
 mod fec;
 mod links;
@@ -12,6 +13,7 @@ mod ports;
 mod probe;
 mod query;
 mod report;
+mod route;
 mod sa;
 mod serve;
 mod sim;
@@ -52,11 +54,13 @@ enum Command {
     Fec(fec::Fec),
     Query(query::Query),
     Sa(sa::Sa),
+    Route(route::Route),
     Ports(ports::Ports),
     Probe(probe::Probe),
     #[command(subcommand)]
     Srp(srp::Srp),
     Snapshot(snapshot::Snapshot),
+    Diff(diff::Diff),
     Report(report::Report),
     Serve(serve::Serve),
     Top(top::Top),
@@ -77,10 +81,12 @@ impl Cli {
             Command::Fec(command) => command.run(),
             Command::Query(command) => command.run(),
             Command::Sa(command) => command.run(),
+            Command::Route(command) => command.run(),
             Command::Ports(command) => command.run(),
             Command::Probe(command) => command.run(),
             Command::Srp(command) => command.run(),
             Command::Snapshot(command) => command.run(),
+            Command::Diff(command) => command.run(),
             Command::Report(command) => command.run(),
             Command::Serve(command) => command.run(),
             Command::Top(command) => command.run(),

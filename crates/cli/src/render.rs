@@ -3,6 +3,7 @@
 pub(crate) mod attributes;
 pub(crate) mod counters;
 pub(crate) mod decoded;
+pub(crate) mod diff;
 pub(crate) mod dot;
 pub(crate) mod fec;
 pub(crate) mod findings;
@@ -15,6 +16,8 @@ pub(crate) mod metrics;
 pub(crate) mod ports;
 pub(crate) mod probe;
 pub(crate) mod srp;
+pub(crate) mod route;
+mod shape;
 pub(crate) mod style;
 pub(crate) mod topology;
 

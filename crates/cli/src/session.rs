@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 pub(crate) use connection::{Connection, simulated};
 use ibscope_fabric::file::parse_name_map;
 use ibscope_fabric::local::Need;
-use ibscope_fabric::{Scope, Snapshot, Target, printable, some_of, survey};
+use ibscope_fabric::{Scope, Snapshot, Target, printable, routes, some_of, survey};
 
 use crate::files;
 use crate::options::FabricOptions;
@@ -31,6 +31,8 @@ pub(crate) struct Wants<'a> {
     pub(crate) only_fec: bool,
     /// The length of a tick, even with nothing to compare the counters with yet.
     pub(crate) ticks: bool,
+    /// Every switch's forwarding table, whatever the scope.
+    pub(crate) routes: bool,
     pub(crate) interval: Option<Duration>,
     pub(crate) since: Option<&'a Path>,
 }
@@ -78,7 +80,13 @@ impl Session {
         };
 
         let (mut snapshot, scope, plan, connection) = match (stored, &options.from) {
-            (Some(snapshot), Some(_)) => {
+            (Some(snapshot), Some(path)) => {
+                if wants.routes && lacks_tables(&snapshot) {
+                    bail!(
+                        "{} has no forwarding tables; `ibscope snapshot --routes` saves them",
+                        files::shown(path)
+                    );
+                }
                 let scope = narrow(&snapshot)?;
                 (snapshot, scope, None, None)
             }
@@ -152,6 +160,11 @@ impl Session {
     }
 }
 
+fn lacks_tables(snapshot: &Snapshot) -> bool {
+    let mut switches = snapshot.nodes().filter(|(_, node)| node.is_switch());
+    switches.any(|(_, node)| node.routes.is_none() && node.routes_unread.is_none())
+}
+
 /// Reads a live fabric at the LIDs that `snapshot` has from a file.
 fn revisit(
     connection: &mut Connection,
@@ -163,8 +176,10 @@ fn revisit(
         bail!("the topology file gives no LIDs; write it while a subnet manager runs");
     }
     if wants.link_states {
+        // Routes cross links that are out of scope.
+        let ports = if wants.routes { &Scope::everything() } else { scope };
         connection.run("reading ports", async |client| {
-            survey::refresh(client, &mut snapshot, scope).await
+            survey::refresh(client, &mut snapshot, ports).await
         });
         if snapshot.nodes().all(|(_, node)| node.info.is_none()) {
             bail!(Unreachable("no node of the topology file answers at its LID; is the file this fabric's, and does a subnet manager run?".into()));
@@ -184,13 +199,18 @@ fn revisit(
     Ok(snapshot)
 }
 
-/// Reads the FEC counters, takes the second reading, and learns how long a tick of waiting is.
+/// Reads the tables and FEC counters, takes the second reading, and learns how long a tick is.
 fn read_the_rest(
     connection: &mut Connection,
     snapshot: &mut Snapshot,
     scope: &Scope,
     wants: &Wants<'_>,
 ) {
+    if wants.routes {
+        connection.run("reading forwarding tables", async |client| {
+            routes::read_tables(client, snapshot).await
+        });
+    }
     let read_fec = |connection: &mut Connection, snapshot: &mut Snapshot| {
         if wants.fec {
             connection.run("reading FEC counters", async |client| {

@@ -45,7 +45,7 @@ pub(crate) struct Pace {
 
 /// Keeps a snapshot of a live fabric up to date.
 pub(crate) struct Watcher {
-    options: FabricOptions,
+    pub(crate) options: FabricOptions,
     pace: Pace,
     stop: Stop,
     names: HashMap<Guid, String>,

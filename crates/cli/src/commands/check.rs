@@ -2,27 +2,27 @@
 
 mod local;
 
-use std::path::PathBuf;
-use std::time::SystemTime;
-
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use ibscope_fabric::Target;
-use ibscope_health::{ExpectedRate, Policy, Report, Severity};
+use ibscope_health::{Report, Severity};
 
 use crate::local::LocalOptions;
 use crate::options::{FabricOptions, FormatOptions, TableFormat, TimeOptions};
 use crate::outcome::{Outcome, warn};
 use crate::session::{Session, Wants};
+use crate::standards::StandardOptions;
 use crate::{files, render};
 
 /// Find the bad links, and say what to do about each
 #[derive(Args, Default)]
-#[command(after_help = "\
+#[command(mut_arg("expect", |expect| expect.conflicts_with("local")), after_help = "\
 Examples:
   ibscope check                          one read: everything that is wrong or once was
   ibscope check --interval 60s           also which errors are rising, and congestion
   ibscope check --since monday.json.gz   also which links are gone
+  ibscope check --expect cables.csv      also which cables are missing or in the wrong port
+  ibscope check --routes                 also whether every pair is routed, free of loops
   ibscope check --hosts 'gpu[01-64]'     only the links that a job depends on
   ibscope check --local --expect-ports 8 only this host, as before a job; needs no root")]
 pub(super) struct Check {
@@ -33,9 +33,12 @@ pub(super) struct Check {
     #[command(flatten)]
     pub(super) time: TimeOptions,
 
-    /// The least rate of any link: 4xHDR, HDR, 4x or, in Gb/s, 200
-    #[arg(long, value_name = "RATE")]
-    expect_rate: Option<ExpectedRate>,
+    /// Read every forwarding table, and check the routes between all adapters
+    #[arg(long, conflicts_with = "local")]
+    routes: bool,
+
+    #[command(flatten)]
+    standards: StandardOptions,
 
     #[command(flatten)]
     local: LocalOptions,
@@ -43,10 +46,6 @@ pub(super) struct Check {
     /// With --local, the least number of active ports
     #[arg(long, value_name = "N", requires = "local")]
     expect_ports: Option<usize>,
-
-    /// Thresholds and silences, in TOML
-    #[arg(long, visible_alias = "thresholds", value_name = "FILE", env = "IBSCOPE_CONFIG")]
-    config: Option<PathBuf>,
 
     /// Show every finding in full, and every port of each
     #[arg(long)]
@@ -61,10 +60,9 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn run(self) -> Result<Outcome> {
-        let policy =
-            self.config.as_deref().map(|path| files::read(path, Policy::from_toml)).transpose()?;
+        let standards = self.standards.read(&self.fabric)?;
         if self.local.local {
-            return self.check_this_host(policy.unwrap_or_default()).map(|report| outcome(&report));
+            return self.check_this_host(standards).map(|report| outcome(&report));
         }
         let (target, interval, since) =
             (self.target.as_ref(), self.time.interval, self.time.since.as_deref());
@@ -76,18 +74,19 @@ impl Check {
                 link_states: true,
                 counters: true,
                 fec: true,
+                routes: self.routes,
                 interval,
                 since,
                 ..Wants::default()
             },
         )?;
 
-        let mut check = ibscope_health::Check::new(&session.snapshot);
+        let mut check = standards.check(&session.snapshot);
         check.since = session.past.as_ref().or(session.plan.as_ref());
-        (check.scope, check.policy) = (session.scope.clone(), policy.unwrap_or_default());
-        (check.expected_rate, check.today) = (self.expect_rate, Some(SystemTime::now()));
+        check.routes = self.routes;
         check.missing_hosts = session.missing_hosts.clone();
         let report = check.run();
+        self.refuse_unplaced_rows(&report)?;
 
         report.remarks.iter().for_each(warn);
         match self.format.get() {
@@ -96,6 +95,22 @@ impl Check {
             TableFormat::Csv => render::findings::csv(&report)?,
         }
         Ok(outcome(&report))
+    }
+
+    /// Without those rows, their cables would be reported as not in the plan.
+    fn refuse_unplaced_rows(&self, report: &Report) -> Result<()> {
+        const SHOWN: usize = 20;
+        let Some((plan, path)) = report.plan.as_ref().zip(self.standards.expect.as_deref()) else {
+            return Ok(());
+        };
+        let faults = plan.unplaced.iter().take(SHOWN);
+        let mut lines: Vec<_> =
+            faults.map(|fault| format!("{}: {fault}", files::shown(path))).collect();
+        if plan.unplaced.len() > SHOWN {
+            lines.push(format!("and {} more", plan.unplaced.len() - SHOWN));
+        }
+        ensure!(lines.is_empty(), lines.join("\n"));
+        Ok(())
     }
 }
 

@@ -1,11 +1,12 @@
 //! `ibscope discover`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use ibscope_fabric::file::write_topology;
+use ibscope_fabric::file::{slurm_topology, write_topology};
+use ibscope_fabric::{Scope, Snapshot, some_of};
 
 use crate::options::{FabricOptions, Format, FormatOptions};
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, warn};
 use crate::render;
 use crate::session::{Session, Wants};
 
@@ -15,6 +16,7 @@ use crate::session::{Session, Wants};
 Examples:
   ibscope discover
   ibscope discover --format ibnetdiscover > fabric.topo
+  ibscope discover --format slurm --hosts 'gpu*' > topology.conf
   ibscope discover --from fabric.topo --format dot | dot -Tsvg > fabric.svg")]
 pub(super) struct Discover {
     #[command(flatten)]
@@ -32,6 +34,7 @@ enum TopologyFormat {
     Csv,
     Dot,
     Ibnetdiscover,
+    Slurm,
 }
 
 impl Format for TopologyFormat {
@@ -54,7 +57,21 @@ impl Discover {
             TopologyFormat::Ibnetdiscover => {
                 render::plain(|out| write_topology(snapshot, scope, out))
             }
+            TopologyFormat::Slurm => slurm(snapshot, scope),
         }?;
         Ok(Outcome::Fine)
     }
+}
+
+fn slurm(snapshot: &Snapshot, scope: &Scope) -> Result<()> {
+    let topology = slurm_topology(snapshot, scope);
+    let unnamed: Vec<_> = topology.unnamed.iter().map(|&id| snapshot[id].name()).collect();
+    if !unnamed.is_empty() {
+        warn(format_args!("left out, for want of a host's name: {}", some_of(&unnamed, 5)));
+    }
+    ensure!(
+        topology.hosts > 0,
+        "no adapter on a switch has a host's name in its description; run rdma-ndd on the hosts, or pass --node-name-map"
+    );
+    render::plain(|out| out.write_all(topology.text.as_bytes()))
 }

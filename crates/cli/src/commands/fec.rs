@@ -52,6 +52,7 @@ impl Fec {
             fec: true,
             only_fec: true,
             ticks: false,
+            routes: false,
             interval,
             since,
         };

@@ -38,7 +38,7 @@ pub(super) struct Report {
 impl Report {
     pub(super) fn run(self) -> Result<Outcome> {
         files::check_writable(&self.file)?;
-        let standards = self.standards.read()?;
+        let standards = self.standards.read(&self.fabric)?;
         let wants = Wants {
             link_states: true,
             counters: true,

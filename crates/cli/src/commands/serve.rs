@@ -43,7 +43,7 @@ pub(super) struct Serve {
     rediscover: Duration,
 
     /// Export this host's ports from sysfs, under node_exporter's names, and send no MAD
-    #[arg(long, conflicts_with_all = ["sim", "topology", "hosts", "replay", "trace", "window", "rediscover", "expect_rate"])]
+    #[arg(long, conflicts_with_all = ["sim", "topology", "hosts", "replay", "trace", "window", "rediscover", "expect", "expect_rate"])]
     local: bool,
 
     #[command(flatten)]
@@ -71,7 +71,7 @@ impl Serve {
             trace::toggle_on_sigusr1(&self.fabric.access)?;
             Box::new(Judged {
                 versions: self.standards.versions(),
-                standards: self.standards.read()?,
+                standards: self.standards.read(&self.fabric)?,
                 options: self.standards,
                 remarks: Vec::new(),
                 watcher: Watcher::open(self.fabric, pace, stop.clone())?,
@@ -138,7 +138,7 @@ impl Judged {
     fn reload(&mut self) {
         let versions = self.options.versions();
         if std::mem::replace(&mut self.versions, versions) != self.versions {
-            match self.options.read() {
+            match self.options.read(&self.watcher.options) {
                 Ok(standards) => self.standards = standards,
                 Err(error) => warn(format_args!("the old settings stay in force: {error:#}")),
             }

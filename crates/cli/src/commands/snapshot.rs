@@ -22,6 +22,7 @@ Examples:
   ibscope snapshot monday.json.gz
   ibscope check --from monday.json.gz      the same findings, without the fabric
   ibscope check --since monday.json.gz     what has got worse since
+  ibscope snapshot --routes all.json.gz    with the forwarding tables
   ibscope snapshot --local boot.json       this host's counters, for check --local --since")]
 pub(super) struct Snapshot {
     /// Where to write it, as JSON; packed if the name ends in .gz
@@ -30,6 +31,10 @@ pub(super) struct Snapshot {
     /// Read the counters twice, this long apart, and keep both
     #[arg(long, value_name = "TIME", value_parser = options::interval, conflicts_with_all = ["from", "local"])]
     interval: Option<Duration>,
+
+    /// Also save every switch's forwarding table, for `check --routes` and `route`
+    #[arg(long, conflicts_with = "local")]
+    routes: bool,
 
     #[command(flatten)]
     local: LocalOptions,
@@ -62,6 +67,7 @@ impl Snapshot {
             counters: true,
             fec: true,
             ticks: true,
+            routes: self.routes,
             interval: self.interval,
             ..Wants::default()
         };

@@ -10,6 +10,7 @@ use ibscope_health::{Code, Finding, Report, Severity, Silenced};
 use ibscope_wire::Counter;
 use serde::Serialize;
 
+use super::shape::Shape;
 use super::style::{ERROR, GOOD, NOTICE, STRONG, WARNING};
 use super::{count, fec};
 use crate::session::Session;
@@ -80,6 +81,7 @@ pub(crate) fn text(session: &Session, report: &Report, all: bool) -> Result<()> 
         )?;
         let coverage = Coverage::of(session);
         writeln!(out, "{}\n{}", coverage.in_words(), coverage.fec)?;
+        super::shape::text(out, report, session.scope.is_everything())?;
         list(out, report, all)
     })
 }
@@ -115,7 +117,11 @@ fn place(finding: &Finding) -> String {
         && !matches!(finding.code, Code::LaneDegraded | Code::Congestion))
         || matches!(
             finding.code,
-            Code::DuplicateLid | Code::MultipleMasters | Code::NoSubnetManager
+            Code::DuplicateLid
+                | Code::MultipleMasters
+                | Code::NoSubnetManager
+                | Code::RouteMissing
+                | Code::RoutesUnreadable
         );
     match &names[..] {
         [a, b] if !lists_ports => format!("{a} <-> {b}"),
@@ -187,6 +193,8 @@ pub(crate) fn json(session: &Session, report: &Report) -> Result<()> {
     struct Body<'a> {
         summary: Summary,
         coverage: Coverage,
+        #[serde(flatten)]
+        shape: Shape<'a>,
         findings: &'a [Finding],
         silenced: &'a [Silenced],
     }
@@ -194,6 +202,7 @@ pub(crate) fn json(session: &Session, report: &Report) -> Result<()> {
     super::json(Body {
         summary,
         coverage: Coverage::of(session),
+        shape: Shape::of(report),
         findings: &report.findings,
         silenced: &report.silenced,
     })
@@ -210,6 +219,8 @@ pub(crate) fn of_sweep(
         schema: u32,
         taken: Option<String>,
         summary: Summary,
+        #[serde(flatten)]
+        shape: Shape<'a>,
         findings: &'a [Finding],
         silenced: &'a [Silenced],
     }
@@ -217,6 +228,7 @@ pub(crate) fn of_sweep(
         schema: 1,
         taken: snapshot.taken.map(|at| humantime::format_rfc3339_millis(at).to_string()),
         summary: snapshot.summary_of(&snapshot.scope),
+        shape: Shape::of(report),
         findings: &report.findings,
         silenced: &report.silenced,
     };

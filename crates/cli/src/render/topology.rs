@@ -1,7 +1,7 @@
 //! The result of `discover`, as text and JSON.
 
 use anyhow::Result;
-use ibscope_fabric::{Node, PortName, Summary, Unread};
+use ibscope_fabric::{Node, PortName, Summary, Unread, printable};
 use ibscope_wire::smp::NodeKind;
 use ibscope_wire::{Guid, Lid};
 use serde::Serialize;
@@ -38,8 +38,12 @@ pub(crate) fn text(session: &Session) -> Result<()> {
                 super::count(node.port_count.into(), "port")
             )?;
             for port in node.ports().iter().filter(|port| scope.contains(id.port(port.number()))) {
+                let label = node
+                    .port_label(port.number())
+                    .filter(|label| **label != *port.number().to_string());
+                let label = or(label.map(|label| format!(" [{}]", printable(&label))), "");
                 let (number, rate) = (
-                    port.number(),
+                    format!("{}{label}", port.number()),
                     or(
                         snapshot
                             .link(id.port(port.number()))

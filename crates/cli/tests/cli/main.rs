@@ -6,6 +6,7 @@ mod compat;
 mod local;
 mod srp;
 mod trace;
+mod wiring;
 
 use std::fs;
 use std::path::{Path, PathBuf};

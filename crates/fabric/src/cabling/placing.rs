@@ -223,6 +223,10 @@ impl<'a> Builder<'a> {
             return Err("both ends are the same port".into());
         }
         self.planned.connect(a, b);
+        for (port, end) in [a, b].into_iter().zip(&row.ends) {
+            let label = &mut self.planned[port].label;
+            *label = label.take().or_else(|| end.caption.clone());
+        }
         self.lines.extend([(a, row.line), (b, row.line)]);
         Ok(())
     }

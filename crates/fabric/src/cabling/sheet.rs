@@ -32,6 +32,8 @@ pub(super) struct End {
     pub(super) number: Option<u8>,
     /// The port's cell, unless that is just a number.
     pub(super) label: Option<String>,
+    /// A label in a column beside the port's, which is shown and not looked up.
+    pub(super) caption: Option<String>,
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Row>, FileError> {
@@ -143,6 +145,7 @@ fn end<'a>(cell: impl Fn(Content) -> Option<&'a str>) -> Result<End, String> {
         (name, port) = (device.trim_end(), Some(after));
     }
     let mut end = End { adapter: cell(Content::Adapter).map(str::to_owned), ..End::default() };
+    end.caption = cell(Content::Port).and(cell(Content::Label)).map(str::to_owned);
     if let Some(text) = cell(Content::Guid) {
         let is_rounded = text.contains(['.', '+']);
         let cause = if is_rounded {

@@ -1,5 +1,7 @@
 //! `host-missing`: hosts that the user named are not in the fabric.
 
+use std::collections::HashSet;
+
 use ibscope_fabric::{printable, some_of};
 
 use crate::context::Context;
@@ -7,8 +9,13 @@ use crate::finding::Draft;
 use crate::{Code, Severity};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    let names: Vec<_> =
-        context.missing_hosts.iter().map(|name| printable(name).into_owned()).collect();
+    // Of a host in the plan, `link-missing` also says where it should be.
+    let planned = context.plan.iter().flat_map(|(plan, rewiring)| {
+        rewiring.gone.iter().flatten().filter_map(|end| plan.before()[end.node].host())
+    });
+    let planned: HashSet<_> = planned.map(str::to_lowercase).collect();
+    let names = context.missing_hosts.iter().filter(|name| !planned.contains(&name.to_lowercase()));
+    let names: Vec<_> = names.map(|name| printable(name).into_owned()).collect();
     let draft = (!names.is_empty()).then(|| {
         Draft::new(Code::HostMissing, Severity::Warning, format!("no adapter answers with the name of {}", some_of(&names, 10)))
             .action("Check that they are up and cabled, and that their adapters' descriptions start with the host's name (rdma-ndd sets that).")

@@ -94,6 +94,21 @@ fn labels_are_read_and_shown_where_the_model_fixes_them() {
 }
 
 #[test]
+fn a_label_beside_a_ports_number_is_shown() {
+    let mut fabric = tree();
+    replug(&mut fabric, "leaf00-01:5", ("leaf00-01", 9));
+    let spine = fabric.name_of(fabric[port(&fabric, "leaf00-01:9")].peer().unwrap());
+    let text = format!(
+        "Switch,Port,Port label,Peer,Peer port\nleaf00-01,5,1/3/1,{},{}\n",
+        spine.name, spine.port
+    );
+    assert_eq!(
+        brief(&judge(&text, &fabric))[0],
+        "error link-miswired: move the cable from leaf00-01 port 9 to port 5 [1/3/1]"
+    );
+}
+
+#[test]
 fn a_host_named_without_its_adapter_is_told_by_its_other_cables() {
     let mut plan = tree();
     for (from, name) in [("node05", "gpu mlx5_0"), ("node09", "gpu mlx5_1")] {

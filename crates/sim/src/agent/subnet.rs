@@ -52,6 +52,9 @@ pub(crate) fn get(
     modifier: u32,
     elapsed: Duration,
 ) -> Outcome {
+    if id == LinearForwardingTable::ID && fabric.hidden_tables.contains(&entry.node) {
+        return Err(Status::INVALID_FIELD);
+    }
     if let Some(table) = fabric.written.get(&table_key(fabric, entry, id, modifier)) {
         return Ok(table.clone());
     }
@@ -125,7 +128,6 @@ pub(crate) fn get(
         }
         LinearForwardingTable::ID if known.is_switch() => {
             only_if(modifier <= u32::from(Lid::MAX_UNICAST.0) / 64)?;
-            only_if(!fabric.hidden_tables.contains(&entry.node))?;
             give(
                 &LinearForwardingTable::default()
                     .with_ports(fabric.block(entry.node, modifier as u16)),

@@ -3,16 +3,17 @@
 use std::time::SystemTime;
 
 use anyhow::Result;
-use ibscope_health::{LocalCheck, Policy, Report};
+use ibscope_health::{LocalCheck, Report};
 
 use super::Check;
 use crate::local::Readings;
 use crate::options::TableFormat;
 use crate::outcome::warn;
 use crate::render;
+use crate::standards::Standards;
 
 impl Check {
-    pub(super) fn check_this_host(&self, policy: Policy) -> Result<Report> {
+    pub(super) fn check_this_host(&self, standards: Standards) -> Result<Report> {
         let host = self.local.host(&self.fabric.access);
         let is_compared = self.time.interval.is_some() || self.time.since.is_some();
         // To have no port at all is a finding if some are expected.
@@ -35,8 +36,8 @@ impl Check {
         let mut check = LocalCheck::new(&readings.ports);
         (check.counters, check.since) =
             (&readings.now, readings.earlier.as_deref().unwrap_or_default());
-        (check.expected_rate, check.expected_ports) = (self.expect_rate, self.expect_ports);
-        (check.policy, check.today) = (policy, Some(SystemTime::now()));
+        (check.expected_rate, check.expected_ports) = (standards.expected_rate, self.expect_ports);
+        (check.policy, check.today) = (standards.policy, Some(SystemTime::now()));
         let report = check.run();
 
         report.remarks.iter().for_each(warn);
