@@ -135,6 +135,33 @@ def test_the_served_map_follows_the_fabric_and_an_alert_s_address(page, small):
         page.get("about:blank")
 
 
+def test_each_alert_s_address_opens_its_own_finding(page, tmp_path):
+    """Ports 9 and 10 sort differently as text, and hosts that a sheet only names share a GUID."""
+    scenario, plan = tmp_path / "scenario.toml", tmp_path / "plan.csv"
+    tree = "fat_tree = { radix = 24, pods = 1 }\n"
+    scenario.write_text(tree)
+    cables = subprocess.check_output([IBSCOPE, "links", "--sim", scenario, "--json"])
+    rows = [
+        ",".join(f"{end['node']},{end['port']}" for end in link["ends"])
+        for link in json.loads(cables)["links"]
+    ]
+    plan.write_text("\n".join(["Source,Source port,Destination,Destination port", *rows]))
+    faults = [f"{{ kind = 'unplugged', at = 'leaf00-01:{port}' }}" for port in [3, 4]]
+    faults.append("{ kind = 'moved', at = 'leaf00-02:9', to = 'leaf00-02:10' }")
+    scenario.write_text(tree + f"fault = [{', '.join(faults)}]")
+
+    with monitor(None, "--sim", scenario, "--expect", plan) as served:
+        alerts = re.findall(r'code="(link-mis.+?)".*target="(.+)"', served.get("/metrics")[1])
+    open_report(page, tmp_path / "report.html", "--sim", scenario, "--expect", plan)
+    titles = []
+    for code, target in alerts:
+        page.get("about:blank")
+        page.get(f"{(tmp_path / 'report.html').as_uri()}#{code}@{target}")
+        titles.append((code, re.search(r"leaf00-0\d:\d+", text(page, "#details"))[0]))
+    assert titles[:2] == [("link-missing", "leaf00-01:3"), ("link-missing", "leaf00-01:4")]
+    assert [code for code, _ in titles[2:]] == ["link-miswired"]
+
+
 def assert_restored(screen, *keys):
     lines = screen.press(*keys, until="over")
     left = [line for line in lines if line and not line.startswith("ibwarn:")]
@@ -155,7 +182,7 @@ def test_top_sorts_filters_and_drills_down_at_80_by_24():
         assert screen.press("Enter", until="8 ports of spine01-02")[5].startswith(">3 ")
         assert screen.press("Enter", until="8 ports of leaf01-02")[9].startswith(">7 ")
         screen.press("Left", "Left", "/", "GPU4", "Enter", until='10 links that match "GPU4"')
-        screen.press("Escape", until="192 links, most errors")
+        screen.press("Escape", until="191 links and 1 port, most errors")
         screen.press("p", until="PAUSED")
         screen.tmux("resize-window", "-x130", "-y30")
         assert "4xHDR" in screen.press(until="RATE")[3]
@@ -180,11 +207,14 @@ def test_top_watches_this_host(tmp_path):
     command = [IBSCOPE, "top", "--local", "--sysfs", tmp_path, "--interval=100ms", "--sort=errors"]
     with terminal(*command) as screen:
         screen.press(until="no new errors")
-        (tmp_path / "new").write_text("12\n")
-        (tmp_path / "new").replace(
-            tmp_path / "class/infiniband/mlx4_0/ports/2/counters/link_downed"
-        )
-        assert screen.press(until="12 in all")[3].startswith(">mlx4_0:2")
+        for device, file, rise in [
+            ("mlx4_0:2", "counters/link_downed", 12),
+            ("mlx5_0:1", "hw_counters/out_of_buffer", 34),
+        ]:
+            counter = tmp_path / "class/infiniband" / device.replace(":", "/ports/") / file
+            (tmp_path / "new").write_text(f"{int(counter.read_text()) + rise}\n")
+            (tmp_path / "new").replace(counter)
+            assert screen.press(until=f"{rise} in all")[3].startswith(f">{device}")
         assert_restored(screen, "C-c")
 
 

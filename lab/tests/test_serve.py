@@ -202,6 +202,25 @@ def test_a_dead_link_stays_lost_until_it_is_silenced_or_returns(small, cable):
         )
 
 
+def test_a_plan_is_held_against_each_sweep_and_read_again(small):
+    plan, port = small.directory / "plan.csv", f"{node_id(small, LEAF[0])}[{LEAF[1]}]"
+    rows = small.ibscope("links", "--format=csv").out.splitlines(keepends=True)
+    plan.write_text("".join(rows))
+    # It is gone before the first sweep, so only the plan knows of it.
+    small.console(f"Unlink {port}")
+    with monitor(small, *QUICK, "--expect", plan) as served:
+        checked = small.ibscope("check", "--json", "--expect", plan).json()["findings"]
+        assert served.faults() == [("link-missing", CABLE)]
+        assert served.json("/api/v1/findings")["findings"][0] == checked[0]
+        assert served.metrics()['ibscope_findings{code="link-missing",severity="error"}'] == 1
+
+        small.console(f"ReLink {port}")
+        eventually(lambda: served.faults() == [])
+        plan.with_name("new").write_text("".join(row for row in rows if HOST[0] not in row))
+        plan.with_name("new").replace(plan)
+        eventually(lambda: served.faults() == [("link-unexpected", CABLE)])
+
+
 def test_a_silent_node_s_values_are_absent(small):
     with monitor(small, *QUICK) as served:
         small.console(f"Error {node_id(small, HOST[0])} 100")
@@ -331,9 +350,11 @@ def test_the_routes_only_read_and_no_client_holds_the_server(tmp_path):
 def test_local_ports_have_node_exporter_s_names(tmp_path):
     with tarfile.open(Path(os.environ["IBSCOPE_CORPUS"]) / "sysfs/node_exporter.tar.gz") as archive:
         archive.extractall(tmp_path)
-    with monitor(None, "--local", "--sysfs", tmp_path, *QUICK) as served:
+    with monitor(None, "--local", "--sysfs", tmp_path, "--exclude=i40iw*", *QUICK) as served:
         assert_promtool_accepts(served)
         metrics, port = served.metrics(), '{device="mlx4_0",port="1"}'
+        assert (tmp_path / "class/infiniband/i40iw0").is_dir()
+        assert not any("i40iw0" in name for name in metrics)
         # These are in node_exporter's own expected output for this tree.
         assert metrics[f"node_infiniband_port_data_received_bytes_total{port}"] == 1.8527668e07
         assert metrics[f"node_infiniband_rate_bytes_per_second{port}"] == 5e09

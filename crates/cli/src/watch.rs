@@ -2,7 +2,6 @@
 
 mod cabling;
 mod history;
-mod host;
 mod stop;
 
 use std::collections::HashMap;
@@ -11,15 +10,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 pub(crate) use cabling::{Cabling, with_lost_links};
 use history::History;
-pub(crate) use host::{HostPorts, read_host};
 use ibscope_fabric::file::parse_name_map;
-use ibscope_fabric::local::Need;
+use ibscope_fabric::local::{LocalCounters, LocalPort, Need};
 use ibscope_fabric::{Baseline, Client, PortId, Scope, Snapshot, printable, survey};
 use ibscope_wire::smp::{Destination, NodeInfo, NodeKind, PortInfo, PortState, SmInfo, SmState};
 use ibscope_wire::{Guid, Lid, Route};
 pub(crate) use stop::Stop;
 
 use crate::files;
+use crate::local::Host;
 use crate::options::FabricOptions;
 use crate::outcome::Unreachable;
 use crate::session::Connection;
@@ -34,9 +33,20 @@ pub(crate) fn key(snapshot: &Snapshot, port: PortId) -> PortKey {
     (snapshot[port.node].guid, port.number)
 }
 
+pub(crate) type HostPorts = Vec<(LocalPort, LocalCounters)>;
+
+/// The ports are listed anew each time, since devices come and go.
+pub(crate) fn read_host(host: &Host) -> Result<HostPorts> {
+    let ports = host.ports()?;
+    let counters = host.counters(&ports);
+    Ok(ports.into_iter().zip(counters).collect())
+}
+
 /// How a fabric is watched.
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
+    /// From the start of one sweep to the next.
+    pub(crate) interval: Duration,
     /// How far back rates and findings look. With zero, to the sweep before.
     pub(crate) window: Duration,
     /// The longest time between two discoveries.
@@ -55,9 +65,11 @@ pub(crate) struct Watcher {
     history: History,
     /// The ports whose counters are read: those in scope, and those that have lost their link.
     watched: Scope,
-    local: Option<LocalPort>,
+    local: Option<Foothold>,
     discovered: Option<Discovery>,
     is_outdated: bool,
+    /// When the next sweep is due, by the transport's clock.
+    next_sweep: Duration,
     /// The last sweep. Its earlier counters are those at the start of the window.
     pub(crate) snapshot: Snapshot,
     pub(crate) cabling: Cabling,
@@ -75,7 +87,7 @@ struct Discovery {
 
 /// What the local port says of the subnet.
 #[derive(Clone, Copy, PartialEq)]
-struct LocalPort {
+struct Foothold {
     state: PortState,
     lid: Lid,
     manager: Lid,
@@ -99,6 +111,7 @@ impl Watcher {
             local: None,
             discovered: None,
             is_outdated: false,
+            next_sweep: Duration::ZERO,
             snapshot: Snapshot::default(),
             missing_hosts: Vec::new(),
             discoveries: 0,
@@ -136,6 +149,7 @@ impl Watcher {
     }
 
     fn sweep_through(&mut self, connection: &mut Connection) -> Result<()> {
+        self.next_sweep = now(connection) + self.pace.interval;
         let local = connection.run("", local_port)?;
         self.is_outdated |= connection.run("", async |client| {
             lacks_master(&self.snapshot) && is_master(client, local.manager).await
@@ -220,10 +234,11 @@ impl Watcher {
         self.watched = Scope::of(snapshot.scope.ports(snapshot).chain(bereft));
     }
 
-    /// Waits until `deadline`, or for the stop. A simulator's clock moves on by as much.
+    /// Waits until `deadline`, or for the stop. A simulator's clock moves on by an interval,
+    /// however long the sweep really took.
     pub(crate) fn wait_until(&mut self, deadline: Instant) {
         if let Some(connection) = &mut self.connection {
-            let span = deadline.saturating_duration_since(Instant::now());
+            let span = self.next_sweep.saturating_sub(now(connection));
             connection.run("", async |client| client.sleep(span).await);
         }
         self.stop.wait_until(deadline);
@@ -235,7 +250,7 @@ fn now(connection: &mut Connection) -> Duration {
 }
 
 /// Asked first, since with this port down, every other request would wait out its retries.
-async fn local_port(client: &Client) -> Result<LocalPort, Unreachable> {
+async fn local_port(client: &Client) -> Result<Foothold, Unreachable> {
     let here = &Destination::Route(Route::default());
     let silent = |error| {
         Unreachable(format!(
@@ -247,7 +262,7 @@ async fn local_port(client: &Client) -> Result<LocalPort, Unreachable> {
     if node.kind() != NodeKind::Switch && !port.is_up() {
         return Err(Unreachable(format!("the local port is down ({})", port.physical_state())));
     }
-    Ok(LocalPort { state: port.state(), lid: port.lid(), manager: port.sm_lid() })
+    Ok(Foothold { state: port.state(), lid: port.lid(), manager: port.sm_lid() })
 }
 
 fn lacks_master(snapshot: &Snapshot) -> bool {

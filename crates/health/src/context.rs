@@ -154,6 +154,8 @@ impl<'a> Context<'a> {
 
     /// The counter's change, if it rose.
     pub(crate) fn rise(&self, port: PortId, counter: Counter) -> Option<Change> {
+        // Most are zero, which is far quicker to see than a change.
+        self.reading(port, counter).filter(|reading| reading.value > 0)?;
         self.baseline.total_change(port, counter).filter(|change| change.amount > 0)
     }
 

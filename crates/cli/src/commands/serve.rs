@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ibscope_fabric::printable;
 
-use crate::options::{self, AccessOptions, FabricOptions};
+use crate::local::{Host, LocalOptions};
+use crate::options::{self, FabricOptions};
 use crate::outcome::{Outcome, tell, warn};
 use crate::serve::{Fabric, Found, Site, Status, http};
 use crate::session::trace;
@@ -17,7 +18,9 @@ use crate::watch::{Pace, Stop, Watcher, read_host};
 
 /// Sweep the fabric again and again, and serve Prometheus metrics, findings and a map
 #[derive(Args)]
-#[command(mut_arg("from", |from| from.hide(true)), after_help = "\
+#[command(mut_arg("from", |from| from.hide(true)))]
+#[command(mut_arg("local", |local| local.conflicts_with_all(["window", "rediscover", "expect_rate"])))]
+#[command(after_help = "\
 Routes: /metrics, /healthz, /api/v1/findings, /api/v1/snapshot, and the map at /.
 
 Examples:
@@ -42,9 +45,8 @@ pub(super) struct Serve {
     #[arg(long, value_name = "TIME", value_parser = options::interval, default_value = "10m")]
     rediscover: Duration,
 
-    /// Export this host's ports from sysfs, under node_exporter's names, and send no MAD
-    #[arg(long, conflicts_with_all = ["sim", "topology", "hosts", "replay", "trace", "window", "rediscover", "expect", "expect_rate"])]
-    local: bool,
+    #[command(flatten)]
+    local: LocalOptions,
 
     #[command(flatten)]
     standards: StandardOptions,
@@ -63,10 +65,11 @@ impl Serve {
     pub(super) fn run(self) -> Result<Outcome> {
         let stop = Stop::on_signals()?;
         let listener = listen(&self.listen)?;
-        let pace = Pace { window: self.window, rediscover: self.rediscover };
-        let mut source: Box<dyn Source> = if self.local {
-            read_host(&self.fabric.access)?;
-            Box::new(Host(self.fabric.access, stop.clone()))
+        let pace = Pace { interval: self.interval, window: self.window, rediscover: self.rediscover };
+        let mut source: Box<dyn Source> = if self.local.local {
+            let host = self.local.host(&self.fabric.access);
+            host.ports()?;
+            Box::new(Local(host, stop.clone()))
         } else {
             trace::toggle_on_sigusr1(&self.fabric.access)?;
             Box::new(Judged {
@@ -112,9 +115,9 @@ fn listen(address: &str) -> Result<TcpListener> {
         .with_context(|| format!("cannot listen on {}", printable(address)))
 }
 
-struct Host(AccessOptions, Stop);
+struct Local(Host, Stop);
 
-impl Source for Host {
+impl Source for Local {
     fn sweep(&mut self, _: &mut Status) -> Result<Found> {
         read_host(&self.0).map(Found::Host)
     }

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use ibscope_fabric::printable;
 
+use crate::local::LocalOptions;
 use crate::options::{self, FabricOptions};
 use crate::outcome::Outcome;
 use crate::session::trace;
@@ -42,9 +43,8 @@ pub(super) struct Top {
     #[arg(long, value_name = "WORDS")]
     filter: Option<String>,
 
-    /// This host's ports, from sysfs, in place of the fabric
-    #[arg(long, conflicts_with_all = ["sim", "topology", "hosts", "replay", "trace"])]
-    local: bool,
+    #[command(flatten)]
+    local: LocalOptions,
 
     #[command(flatten)]
     fabric: FabricOptions,
@@ -63,7 +63,7 @@ impl Top {
             State::new(self.sort, printable(self.filter.as_deref().unwrap_or_default()).into());
         let stop = Stop::on_signals()?;
         let ((sender, sheets), signal) = (mpsc::sync_channel(1), stop.clone());
-        let sweeper = thread::spawn(move || match self.local {
+        let sweeper = thread::spawn(move || match self.local.local {
             true => self.sweep_host(&sender, &signal),
             false => self.sweep_fabric(&sender, signal),
         });
@@ -76,12 +76,13 @@ impl Top {
     }
 
     fn sweep_host(self, sheets: &SyncSender<Result<Sheet>>, stop: &Stop) -> Result<()> {
-        read_host(&self.fabric.access)?;
+        let host = self.local.host(&self.fabric.access);
+        host.ports()?;
         _ = sheets.send(Ok(Sheet::default()));
         let mut before = Vec::new();
         while !stop.is_requested() {
             let began = Instant::now();
-            let sheet = read_host(&self.fabric.access).map(|now| {
+            let sheet = read_host(&host).map(|now| {
                 let earlier = std::mem::replace(&mut before, now);
                 Sheet::of_host(&before, &earlier)
             });
@@ -92,7 +93,7 @@ impl Top {
     }
 
     fn sweep_fabric(self, sheets: &SyncSender<Result<Sheet>>, stop: Stop) -> Result<()> {
-        let pace = Pace { window: Duration::ZERO, rediscover: REDISCOVER };
+        let pace = Pace { interval: self.interval, window: Duration::ZERO, rediscover: REDISCOVER };
         let mut watcher = Watcher::open(self.fabric, pace, stop.clone())?;
         _ = sheets.send(Ok(Sheet::default()));
         while !stop.is_requested() {

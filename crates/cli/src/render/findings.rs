@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::Result;
-use ibscope_fabric::{Baseline, Snapshot, Summary, printable_json, some_of};
+use ibscope_fabric::{Baseline, PortName, Snapshot, Summary, printable_json, some_of};
 use ibscope_health::{Code, Finding, Report, Severity, Silenced};
 use ibscope_wire::Counter;
 use serde::Serialize;
@@ -111,8 +111,8 @@ fn style(severity: Severity) -> Style {
     }
 }
 
-fn place(finding: &Finding) -> String {
-    let names: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
+/// Whether its ports are the two ends of a cable, and not a list.
+pub(super) fn is_on_one_cable(finding: &Finding) -> bool {
     let lists_ports = (finding.severity == Severity::Notice
         && !matches!(finding.code, Code::LaneDegraded | Code::Congestion))
         || matches!(
@@ -123,8 +123,21 @@ fn place(finding: &Finding) -> String {
                 | Code::RouteMissing
                 | Code::RoutesUnreadable
         );
+    finding.ports.len() == 2 && !lists_ports
+}
+
+/// Its ports in an order that lasts from sweep to sweep, where the finding's own depends on the
+/// counts. Those of devices that only a plan names, and so have no GUID, come last.
+pub(super) fn lasting_order(finding: &Finding) -> Vec<&PortName> {
+    let mut ports: Vec<_> = finding.ports.iter().collect();
+    ports.sort_by_key(|port| (port.node_guid.0 == 0, port.node_guid, port.port));
+    ports
+}
+
+fn place(finding: &Finding) -> String {
+    let names: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
     match &names[..] {
-        [a, b] if !lists_ports => format!("{a} <-> {b}"),
+        [a, b] if is_on_one_cable(finding) => format!("{a} <-> {b}"),
         _ => some_of(&names, PORTS_SHOWN),
     }
 }

@@ -63,7 +63,14 @@ fn heading(state: &State) -> Paragraph<'_> {
     let node = state.sheet.ports.iter().find(|port| Some(port.key.0) == page.node);
     let subject = match node {
         Some(port) => format!("{} of {}", count(state.rows.len(), "port"), port.node),
-        None => count(state.rows.len(), "link"),
+        None => {
+            let links = state.rows.iter().filter(|&&place| state.ends(place).count() == 2).count();
+            match (links, state.rows.len() - links) {
+                (_, 0) => count(links, "link"),
+                (0, lone) => count(lone, "port"),
+                (_, lone) => format!("{} and {}", count(links, "link"), count(lone, "port")),
+            }
+        }
     };
     let order = match page.order {
         Order::Busy => "busiest first",

@@ -10,6 +10,9 @@ use super::sheet::{Port, Sheet, is_error};
 use crate::render::{count, or};
 use crate::watch::HostPorts;
 
+/// What drivers put in the names of their own counters of errors and drops.
+const TROUBLE: [&str; 4] = ["err", "out_of_", "drop", "discard"];
+
 impl Sheet {
     pub(crate) fn of_host(now: &HostPorts, before: &HostPorts) -> Self {
         let ports = now.iter().map(|(port, counters)| {
@@ -27,6 +30,11 @@ fn host_port(port: &LocalPort, counters: &LocalCounters, earlier: Option<&LocalC
     let errors = Counter::ALL.iter().copied().filter(|&counter| is_error(counter));
     let errors =
         errors.filter_map(|counter| Some((counter.name().to_owned(), change(counter)?.amount)));
+    let hardware = earlier.map(|earlier| counters.changes(earlier, |counters| &counters.hardware));
+    let hardware = hardware.into_iter().flatten().filter_map(|(name, change)| {
+        let is_trouble = TROUBLE.iter().any(|word| name.contains(word));
+        Some((printable(&name).into_owned(), change.filter(|_| is_trouble)?.amount))
+    });
     let rate = port.rate.filter(|_| port.is_up());
     Port {
         key: (BuildHasherDefault::<DefaultHasher>::new().hash_one(&port.device), port.number),
@@ -38,7 +46,7 @@ fn host_port(port: &LocalPort, counters: &LocalCounters, earlier: Option<&LocalC
         sent: bits(Counter::XmitData),
         received: bits(Counter::RcvData),
         seconds: earlier.map(|earlier| counters.at.saturating_sub(earlier.at).as_secs_f64()),
-        errors: errors.filter(|(_, count)| *count > 0).collect(),
+        errors: errors.chain(hardware).filter(|(_, count)| *count > 0).collect(),
         ..Port::default()
     }
 }

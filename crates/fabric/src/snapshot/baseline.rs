@@ -1,8 +1,8 @@
 //! A snapshot seen against its past: its own first reading, or an older snapshot.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use ibscope_wire::smp::FecMode;
 use ibscope_wire::{Counter, Guid};
 
@@ -40,17 +40,23 @@ pub struct Baseline<'a> {
 
 struct Past<'a> {
     snapshot: &'a Snapshot,
-    then: GuidIndex,
+    /// For each present node, the one that it was.
+    then: Vec<Option<NodeId>>,
     now: GuidIndex,
+    has_counters: bool,
 }
 
 impl<'a> Baseline<'a> {
     /// Looks back from `now` to `past`.
     pub fn new(now: &'a Snapshot, past: Option<&'a Snapshot>) -> Self {
-        let past = past.map(|snapshot| Past {
-            snapshot,
-            then: GuidIndex::of(snapshot),
-            now: GuidIndex::of(now),
+        let past = past.map(|snapshot| {
+            let (old, new) = (GuidIndex::of(snapshot), GuidIndex::of(now));
+            let then = now.nodes().map(|(_, node)| match (old.find(node), new.find(node)) {
+                ([then], [_]) => Some(*then),
+                _ => None,
+            });
+            let has_counters = snapshot.ports().any(|(_, port)| port.counters.is_some());
+            Past { snapshot, then: then.collect(), now: new, has_counters }
         });
         Self { now, past }
     }
@@ -62,11 +68,7 @@ impl<'a> Baseline<'a> {
 
     /// Where `port` is in the older snapshot, unless its GUID is missing or ambiguous.
     pub fn port_then(&self, port: PortId) -> Option<PortId> {
-        let (past, node) = (self.past.as_ref()?, &self.now[port.node]);
-        match (past.then.find(node), past.now.find(node)) {
-            ([then], [_]) => Some(then.port(port.number)),
-            _ => None,
-        }
+        Some(self.past.as_ref()?.then[port.node.index()]?.port(port.number))
     }
 
     /// What a node of the older snapshot is now: none if it is gone, several if duplicated.
@@ -181,10 +183,8 @@ impl<'a> Baseline<'a> {
 
     /// The port's earlier samples, oldest first.
     fn earlier(&self, port: PortId) -> impl DoubleEndedIterator<Item = &'a Sample> + use<'a> {
-        let past = self
-            .past()
-            .zip(self.port_then(port))
-            .and_then(|(past, then)| past[then].counters.as_deref());
+        let past = self.past.as_ref().filter(|past| past.has_counters);
+        let past = past.and_then(|past| past.snapshot[self.port_then(port)?].counters.as_deref());
         past.into_iter().chain(self.now[port].earlier_counters.as_deref())
     }
 

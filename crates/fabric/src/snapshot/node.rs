@@ -101,19 +101,28 @@ impl Node {
 
     /// Port `number`, if anything is known of it.
     pub fn port(&self, number: u8) -> Option<&Port> {
-        self.ports.binary_search_by_key(&number, Port::number).ok().map(|index| &self.ports[index])
+        self.place_of(number).ok().map(|index| &self.ports[index])
+    }
+
+    /// Ports are large, so a search misses the cache at each step. Usually none is needed: a
+    /// switch has every port from 0, and an adapter from 1.
+    fn place_of(&self, number: u8) -> Result<usize, usize> {
+        let usual = usize::from(number).wrapping_sub((!self.is_switch()).into());
+        match self.ports.get(usual) {
+            Some(port) if port.number() == number => Ok(usual),
+            _ => self.ports.binary_search_by_key(&number, Port::number),
+        }
     }
 
     /// Port `number`, added if need be.
     pub fn port_mut(&mut self, number: u8) -> &mut Port {
-        let index =
-            self.ports.binary_search_by_key(&number, Port::number).unwrap_or_else(|index| {
-                if self.ports.is_empty() {
-                    self.ports.reserve_exact(1);
-                }
-                self.ports.insert(index, Port::new(number));
-                index
-            });
+        let index = self.place_of(number).unwrap_or_else(|index| {
+            if self.ports.is_empty() {
+                self.ports.reserve_exact(1);
+            }
+            self.ports.insert(index, Port::new(number));
+            index
+        });
         &mut self.ports[index]
     }
 

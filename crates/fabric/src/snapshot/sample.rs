@@ -130,6 +130,7 @@ impl Sample {
         }
     }
 
+    #[inline]
     fn sources(&self, counter: Counter) -> [Option<(Reading, Duration)>; 2] {
         let read = |field: &Field, bytes: &[u8], source, at| {
             let value = field.get(bytes);

@@ -33,6 +33,8 @@ fn at_end(context: &Context<'_>, cable: Cable<'_>, end: PortId) -> Option<Draft>
     let own = if share >= WARNING_SHARE { Severity::Warning } else { Severity::Notice };
     let severity = high_ber::judge(context.thresholds, &quality)
         .map_or(own, |(_, _, severity)| severity.min(own));
+    // It is a ratio of two estimates, so two digits are plenty.
+    let spread = format!("{spread:.1e}").parse().unwrap_or(spread);
     let message = format!(
         "lane {lane} has a raw bit error rate of {rate:.1e}, {spread:.0} times that of the other lanes"
     );

@@ -84,7 +84,7 @@ fn one_link(context: &Context<'_>, past: &Snapshot, loss: &Loss<'_>) -> Draft {
         Some(peer) => Draft::new(Code::LinkLost, Severity::Warning, format!("the link to {far} is gone, and {here} now leads to {}", context.name(peer)))
             .evidence([format!("the node there was {} and is {}", far.node_guid, context.snapshot[peer.node].guid)])
             .action("If the cable was moved or the hardware replaced on purpose, take a new snapshot. Otherwise put the cable back."),
-        None => Draft::new(Code::LinkLost, Severity::Error, format!("this link was up{rate} in the earlier snapshot and is gone"))
+        None => Draft::new(Code::LinkLost, Severity::Error, format!("this link was up{rate} and is gone"))
             .evidence(port.info.as_ref().map(|info| format!("{here} is {}, {}", info.state(), info.physical_state())))
             .action(format!("Check that {} has power and that neither port is disabled, then reseat or replace the cable.", far.name)),
     };

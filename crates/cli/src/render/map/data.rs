@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::Map;
 use crate::render::List;
+use crate::render::findings::{is_on_one_cable, lasting_order};
 use crate::watch::with_lost_links;
 
 #[derive(Serialize)]
@@ -19,9 +20,25 @@ struct Data<'a, N> {
     refresh: Option<f64>,
     summary: Summary,
     counters: Vec<CounterData>,
-    findings: &'a [Finding],
-    silenced: &'a [Silenced],
+    findings: Vec<Placed<'a, Finding>>,
+    silenced: Vec<Placed<'a, Silenced>>,
     nodes: N,
+}
+
+#[derive(Serialize)]
+struct Placed<'a, F> {
+    #[serde(flatten)]
+    finding: &'a F,
+    /// As in the metrics, so that an alert can link to its finding.
+    target: Option<String>,
+    on_cable: bool,
+}
+
+impl<'a, F> Placed<'a, F> {
+    fn new(finding: &'a F, plain: &Finding) -> Self {
+        let target = lasting_order(plain).first().map(|port| port.target());
+        Self { finding, target, on_cable: is_on_one_cable(plain) }
+    }
 }
 
 #[derive(Serialize)]
@@ -103,8 +120,8 @@ pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
         refresh: map.refresh.map(|interval| interval.as_secs_f64()),
         summary: snapshot.summary(),
         counters: Counter::ALL.iter().map(counter).collect(),
-        findings: &map.report.findings,
-        silenced: &map.report.silenced,
+        findings: map.report.findings.iter().map(|found| Placed::new(found, found)).collect(),
+        silenced: map.report.silenced.iter().map(|one| Placed::new(one, &one.finding)).collect(),
         nodes: fabric,
     }
 }

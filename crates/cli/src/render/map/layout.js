@@ -73,8 +73,8 @@ function spread(nodes, from, to) {
 
 /** Spreads a switch's cables along its box, so that parallel ones stay apart. @param {Device} node */
 function fanOut(node) {
-  const cables = node.links.filter((link) => !isOnHost(link)).map(({ ends }) =>
-    (ends[0].node === node ? ends : [ends[1], ends[0]]));
+  const cables = node.links.filter((link) => !isOnHost(link)).flatMap(({ ends }) =>
+    [ends, ends.toReversed()].filter(([near]) => near.node === node));
   for (const goesDown of [true, false]) {
     const side = cables.filter(([, far]) => far.node.tier < node.tier === goesDown);
     side.sort((a, b) => a[1].node.x - b[1].node.x);

@@ -14,7 +14,8 @@
  *   internal: boolean, ports: PortData[]}} NodeData
  * @typedef {{node_guid: string, name: string, port: number}} PortName
  * @typedef {{code: string, severity: Severity, ports: PortName[], message: string,
- *   evidence: string[], action: string, until?: string, reason?: string | null}} FindingData
+ *   evidence: string[], action: string, target: string | null, on_cable: boolean, until?: string,
+ *   reason?: string | null}} FindingData
  * @typedef {{name: string, meaning: string, words: boolean, error: boolean}} Counter
  * @typedef {{source: string, taken: string | null, refresh: number | null, counters: Counter[],
  *   summary: {switches: number, adapters: number, routers: number, links: number},
@@ -61,7 +62,7 @@ function buildFabric(data) {
   for (const link of links) {
     for (const { node, port } of link.ends) {
       byKey.set(`${node.guid}:${port.number}`, link);
-      node.links.push(link);
+      if (node.links.at(-1) !== link) node.links.push(link);
     }
   }
   for (const node of nodes) {
@@ -105,13 +106,12 @@ function buildLink(ends, counters, hasCounters) {
  * @param {FindingData} data @param {number} number @param {Map<string, Thing>} byKey
  */
 function locate(data, number, byKey) {
-  const keys = data.ports.map((port) => `${port.node_guid}:${port.port}`);
-  const things = [...new Set(keys.map((key, index) => byKey.get(key) ?? byKey.get(data.ports[index].node_guid)))];
+  const things = [...new Set(data.ports.map(({ node_guid: guid, port }) => byKey.get(`${guid}:${port}`) ?? byKey.get(guid)))];
   /** @type {Finding} */
   const finding = {
     ...data,
     type: "finding",
-    key: `${data.code}@${keys.sort()[0] ?? ""}`,
+    key: `${data.code}@${data.target ?? ""}`,
     number,
     links: things.filter((thing) => thing?.type === "link"),
     nodes: things.filter((thing) => thing?.type === "node"),

@@ -52,6 +52,8 @@ const COLOURS = ["page", "stage", "pod", "raised", "rule", "text", "muted", "lin
 const MOST_MARKERS = 99;
 /** Past this many, the links in the background are drawn straight, which is far quicker. */
 const MOST_CURVES = 1200;
+/** A name may be this much wider than its room before it loses letters. */
+const MOST_SQUEEZE = 1.3;
 
 class Painter {
   /** What was drawn, bottom first. @type {{thing: Thing, box: Box}[]} */
@@ -99,13 +101,13 @@ class Painter {
       this.node(node);
       node.folded.forEach((link, index) => this.host(link, view.hostBox(node, index), mode.pen(link)));
     }
-    this.tierNames();
     if (mode === MODES.health) {
       const faults = fabric.findings.slice(0, MOST_MARKERS).filter((finding) => finding.severity !== "notice");
       /** @type {Point[]} */
       const taken = [];
       faults.forEach((finding) => this.marker(finding, taken));
     }
+    this.tierNames();
   }
 
   /** @param {Box} box @param {number} radius @param {string} fill @param {string} [stroke] */
@@ -128,9 +130,10 @@ class Painter {
     ink.font = `${font} ${this.family}`;
     ink.fillStyle = this.colours[colour];
     const letters = [...text];
-    const fit = Math.floor((letters.length * room * 1.2) / ink.measureText(text).width);
-    const kept = Math.max(Math.floor((fit - 2) / 2), 1);
-    ink.fillText(fit >= letters.length ? text : [...letters.slice(0, kept), "…", ...letters.slice(-kept)].join(""), x, y + 0.5, room);
+    const fit = Math.floor((letters.length * room * MOST_SQUEEZE) / ink.measureText(text).width);
+    const head = Math.max(Math.floor((fit - 2) / 4), 1);
+    const tail = Math.max(fit - 2 - head, 1);
+    ink.fillText(fit < letters.length ? [...letters.slice(0, head), "…", ...letters.slice(-tail)].join("") : text, x, y + 0.5, room);
   }
 
   /** @param {string} text @param {Point} at @param {number} room @param {string} colour @param {string} font */
@@ -151,7 +154,7 @@ class Painter {
     this.rectangle({ x, y, width, height: bottom - y }, Math.min(10, width / 5), "pod");
     const [left, right] = [Math.max(x, 30), Math.min(x + width, view.width)];
     if (right - left > 70) this.label(name, [(left + right) / 2, bottom - 13], right - left - 8, "muted", "500 11px");
-    else if (width > 14 && width <= 70) this.upright(name, [x + width / 2, bottom - 35], 62, "muted", "500 10px");
+    else if (width > 14 && width <= 70) this.upright(name, [x + width / 2, bottom - 41], 72, "muted", "500 10px");
   }
 
   /** @param {Link[]} links @param {Mode} mode */
@@ -213,7 +216,7 @@ class Painter {
     this.rectangle(box, 5, "raised", tone ?? "line");
     ink.setLineDash([]);
     if (box.height > box.width) this.upright(node.name, centre, box.height - 6, "text", "600 10px");
-    else this.label(node.name, centre, box.width - 6, "text", box.width > 90 ? "600 11.5px" : "600 10px");
+    else this.label(node.name, centre, box.width - 6, "text", `600 ${box.width > 90 ? 11.5 : box.width > 68 ? 10 : 9.5}px`);
   }
 
   /** @param {Link} link @param {Box} box @param {Pen} pen */
@@ -268,7 +271,7 @@ class Painter {
     const foot = /** @type {Point} */ ([box.x + box.width / 2, box.y + box.height]);
     const spots = [0, 1, 2, 3, 4].map((step) => /** @type {Point} */ (isOnLine
       ? View.along(view.curve(link), [0.5, 0.35, 0.65, 0.2, 0.8][step])
-      : index < 0 ? [foot[0], box.y - 16 - 26 * step] : [foot[0], last.y + last.height + 19 + 26 * step]));
+      : index < 0 ? [foot[0], box.y - 16 - 26 * step] : [foot[0], Math.min(last.y + last.height + 19 + 26 * step, view.height - 16 - 26 * step)]));
     const [x, y] = spots.find((spot) => taken.every((other) => Math.hypot(spot[0] - other[0], spot[1] - other[1]) > 23)) ?? spots[0];
     taken.push([x, y]);
 

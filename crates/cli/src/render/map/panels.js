@@ -119,7 +119,7 @@ function linkList(links, node) {
         goTo(link, "link", node ? (far ? endName(far) : "unknown") : linkName(link)),
         state && element("span", "kind", state)),
       element("td", "muted", own?.rate ?? ""),
-      element("td", "", link.utilisation === null ? "" : percent(link.utilisation)));
+      element("td", "", link.utilisation === null ? "" : `${percent(link.utilisation)} used`));
   });
   const shown = rows.length < links.length ? `The first ${rows.length} of ` : "";
   return element("div", "", element("h3", "", shown + counted(links.length, "link")), element("table", "ports", ...rows));

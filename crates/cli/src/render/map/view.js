@@ -11,6 +11,8 @@
 const ROOM_ACROSS = 54;
 const ROOM_UPRIGHT = 13;
 const WIDEST_UNIT = 140;
+/** The share of the height that lists of hosts may take, if they are unfolded from the start. */
+const MOST_FOR_HOSTS = 0.76;
 const STRAY_GAP = 44;
 const SIDE_MARGINS = [44, 18];
 
@@ -23,6 +25,7 @@ class View {
   width = 0;
   height = 0;
   isFitted = true;
+  hostsShare = 0;
 
   /** @param {Layout} layout */
   constructor(layout) {
@@ -39,7 +42,13 @@ class View {
 
   /** The height of a host's line in an unfolded list. */
   get hostPitch() {
-    return this.layout.mostFolded > 12 ? 16 : 23;
+    const { mostFolded } = this.layout;
+    return Math.min(Math.max((this.height * MOST_FOR_HOSTS - 100) / mostFolded, 13.5), mostFolded > 12 ? 16 : 23);
+  }
+
+  /** Whether any leaf lists its hosts by name. @param {number} scale */
+  isUnfoldedAt(scale) {
+    return this.layout.rows[0].some((node) => node.room * scale >= ROOM_ACROSS);
   }
 
   get hostsHeight() {
@@ -50,8 +59,9 @@ class View {
   rowY(tier) {
     const { rows, crowded } = this.layout;
     const [gaps, strays] = [crowded - 1, rows.length - crowded];
-    const above = (rows.length > 1 ? 44 : this.height * 0.4) + strays * STRAY_GAP;
-    const free = this.height - above - Math.min(this.hostsHeight, this.height * 0.42);
+    const hosts = Math.min(this.hostsHeight, this.height * this.hostsShare);
+    const above = (rows.length > 1 ? 44 : Math.min(this.height * 0.4, this.height - hosts)) + strays * STRAY_GAP;
+    const free = this.height - above - hosts;
     const gap = Math.min(Math.max(free / (gaps || 1), 110), 300);
     const below = crowded - Math.max(tier, 1);
     const slack = gaps ? Math.max(0, free - gap * gaps) / 2 : 0;
@@ -60,13 +70,13 @@ class View {
 
   /** Where the longest list of hosts ends. */
   get bottom() {
-    const isUnfolded = this.layout.rows[0].some((node) => node.room * this.scale >= ROOM_ACROSS);
     const foot = this.rowY(1) + this.hostsHeight;
-    return isUnfolded ? foot : Math.min(foot, this.rowY(1) + this.height * 0.24 + 110);
+    return this.isUnfoldedAt(this.scale) ? foot : Math.min(foot, this.rowY(1) + this.height * 0.24 + 136);
   }
 
   /** Brings the scale and the position back within bounds. */
   settle() {
+    this.hostsShare = this.isUnfoldedAt(this.leastScale) ? MOST_FOR_HOSTS : 0.42;
     this.scale = this.isFitted ? this.leastScale : Math.min(Math.max(this.scale, this.leastScale), WIDEST_UNIT);
     const spare = this.freeWidth - this.layout.width * this.scale;
     const [least, most] = spare >= -0.5 ? [spare / 2, spare / 2] : [spare, 0];

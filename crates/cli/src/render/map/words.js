@@ -25,9 +25,11 @@ function linkName(link) {
 }
 
 /** @param {Finding} finding */
-function placeOf({ ports, links }) {
+function placeOf({ ports, on_cable: isOnCable }) {
   const names = ports.map((port) => (port.port ? `${port.name}:${port.port}` : port.name));
-  if (names.length === 2 && links.length <= 1) return names.join(" ↔ ");
+  const isOneNode = ports.every((port) => port.node_guid === ports[0].node_guid && port.name === ports[0].name);
+  if (isOnCable) return names.join(" ↔ ");
+  if (names.length > 1 && isOneNode) return `${ports[0].name}, ${counted(ports.length, "port")}`;
   return names.slice(0, 2).join(", ") + (names.length > 2 ? ` and ${names.length - 2} more` : "");
 }
 
@@ -53,10 +55,13 @@ function ratioText([value, isSeen]) {
   return `${isSeen ? "" : "< "}${value.toExponential(1)}`;
 }
 
-/** What the nodes' names have in common, as in "leaf02-*". @param {Device[]} nodes */
+/** The pattern that most of the nodes' names follow, as in "leaf02-[00-03]". @param {Device[]} nodes */
 function sharedName(nodes) {
-  const parts = nodes.map((node) => node.name.split(/(\d+)/));
-  const fits = parts.every((own) => own.length === parts[0].length);
-  const shared = parts[0].map((part, index) => (parts.every((own) => own[index] === part) ? part : "*"));
-  return fits && shared[0] !== "*" ? shared.join("") : "";
+  const patterns = Map.groupBy(nodes, (node) => node.name.replace(/\d+/g, "0"));
+  const most = [...patterns.values()].find((those) => those.length * 2 > nodes.length) ?? [];
+  const names = most.map((node) => node.name.split(/(\d+)/));
+  return (names[0] ?? []).map((_, index) => {
+    const parts = [...new Set(names.map((name) => name[index]))].sort(collator.compare);
+    return parts.length > 1 ? `[${parts[0]}-${parts.at(-1)}]` : parts[0];
+  }).join("");
 }

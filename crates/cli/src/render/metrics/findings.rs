@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use ibscope_fabric::PortName;
 use ibscope_health::{Code, Finding, Report, Severity};
 
 use super::{Labels, family, single};
+use crate::render::findings::{is_on_one_cable, lasting_order};
 use crate::render::or;
 
 /// The worst findings that get a series of their own, and so an alert.
@@ -34,10 +34,8 @@ pub(crate) fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
 }
 
 fn labels(finding: &Finding) -> Labels {
-    // Which end comes first depends on the counts, and an alert must not change its name with them.
-    let mut ports: Vec<&PortName> = finding.ports.iter().collect();
-    ports.sort_by_key(|port| (port.node_guid, port.port));
-    let (first, peer) = (ports.first(), ports.get(1).filter(|_| ports.len() == 2));
+    let ports = lasting_order(finding);
+    let (first, peer) = (ports.first(), ports.get(1).filter(|_| is_on_one_cable(finding)));
     Labels::of("code", finding.code)
         .and("severity", finding.severity)
         .and("at", or(first, ""))
