@@ -1,5 +1,6 @@
 //! The commands. Each joins a session, a library call and a rendering.
 
+mod cables;
 mod check;
 mod compat;
 mod counters;
@@ -52,6 +53,7 @@ enum Command {
     Links(links::Links),
     Counters(counters::Counters),
     Fec(fec::Fec),
+    Cables(cables::Cables),
     Query(query::Query),
     Sa(sa::Sa),
     Route(route::Route),
@@ -79,6 +81,7 @@ impl Cli {
             Command::Links(command) => command.run(),
             Command::Counters(command) => command.run(),
             Command::Fec(command) => command.run(),
+            Command::Cables(command) => command.run(),
             Command::Query(command) => command.run(),
             Command::Sa(command) => command.run(),
             Command::Route(command) => command.run(),

@@ -1,6 +1,7 @@
 //! Results on standard output: a file for each subject, and here what they share.
 
 pub(crate) mod attributes;
+pub(crate) mod cables;
 pub(crate) mod counters;
 pub(crate) mod decoded;
 pub(crate) mod diff;
@@ -15,9 +16,9 @@ pub(crate) mod map;
 pub(crate) mod metrics;
 pub(crate) mod ports;
 pub(crate) mod probe;
-pub(crate) mod srp;
 pub(crate) mod route;
 mod shape;
+pub(crate) mod srp;
 pub(crate) mod style;
 pub(crate) mod topology;
 
@@ -155,9 +156,11 @@ fn csv(
     })
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
+/// A spreadsheet would run a cell that starts like a formula. A negative number is none.
 fn cell(text: &str) -> String {
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let is_negative = text.parse::<f64>().is_ok_and(|number| number.is_finite() && number < 0.0);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && !is_negative;
+    let guard = if is_formula { "'" } else { "" };
     format!("{guard}{}", printable(text))
 }
 

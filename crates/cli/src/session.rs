@@ -1,6 +1,7 @@
 //! Reaching the fabric that the options name, and reading what a command needs of it.
 
 mod connection;
+pub(crate) mod phy;
 pub(crate) mod trace;
 
 use std::path::Path;
@@ -10,7 +11,8 @@ use anyhow::{Result, bail};
 pub(crate) use connection::{Connection, simulated};
 use ibscope_fabric::file::parse_name_map;
 use ibscope_fabric::local::Need;
-use ibscope_fabric::{Scope, Snapshot, Target, printable, routes, some_of, survey};
+use ibscope_fabric::survey::PhyReader;
+use ibscope_fabric::{Port, Scope, Snapshot, Target, printable, routes, some_of, survey};
 
 use crate::files;
 use crate::options::FabricOptions;
@@ -29,6 +31,10 @@ pub(crate) struct Wants<'a> {
     pub(crate) fec: bool,
     /// The interval is for the FEC counters alone, so with none there is no need to wait.
     pub(crate) only_fec: bool,
+    /// NVIDIA devices' firmware and registers. They need the link states.
+    pub(crate) phy: bool,
+    /// Nobody asked for the interval, so it is skipped if registers give every rate that it would.
+    pub(crate) is_default_interval: bool,
     /// The length of a tick, even with nothing to compare the counters with yet.
     pub(crate) ticks: bool,
     /// Every switch's forwarding table, whatever the scope.
@@ -135,6 +141,9 @@ impl Session {
                 "the snapshot given to --since is from {then}, which is later than this one, from {now}"
             );
         }
+        if wants.phy {
+            phy::gaps(&snapshot, &scope, connection.is_some()).into_iter().for_each(warn);
+        }
         Ok(Self { snapshot, past, plan, scope, missing_hosts, source, connection })
     }
 
@@ -199,7 +208,7 @@ fn revisit(
     Ok(snapshot)
 }
 
-/// Reads the tables and FEC counters, takes the second reading, and learns how long a tick is.
+/// Reads the tables, FEC counters and registers, takes the second reading, and learns how long a tick is.
 fn read_the_rest(
     connection: &mut Connection,
     snapshot: &mut Snapshot,
@@ -218,14 +227,31 @@ fn read_the_rest(
             });
         }
     };
+    let registers = PhyReader::default();
+    let read_phy = |connection: &mut Connection, snapshot: &mut Snapshot, is_whole| {
+        if wants.phy {
+            connection.run("reading registers", async |client| match is_whole {
+                true => registers.read(client, snapshot, scope).await,
+                false => registers.read_counters(client, snapshot, scope).await,
+            });
+        }
+    };
+    // Modules are read once, and last if it can be, to learn why a link dropped in the interval.
+    let may_be_last = wants.interval.is_none() || wants.is_default_interval;
     read_fec(connection, snapshot);
-    if wants.only_fec && snapshot.ports().all(|(_, port)| port.fec.is_none()) {
+    read_phy(connection, snapshot, may_be_last);
+    let gains_by_waiting = |port: &Port| match port.phy_counters {
+        Some(_) => !wants.is_default_interval,
+        None => port.fec.is_some(),
+    };
+    if wants.only_fec && !snapshot.ports().any(|(_, port)| gains_by_waiting(port)) {
         return;
     }
     if let Some(interval) = wants.interval {
         connection.run("waiting to read again", async |client| client.sleep(interval).await);
         // First, so that the link-down counters span all of the FEC counters' interval.
         read_fec(connection, snapshot);
+        read_phy(connection, snapshot, !may_be_last);
         connection.run("reading counters again", async |client| {
             survey::read_counters_again(client, snapshot).await
         });

@@ -12,6 +12,7 @@ pub(crate) use cabling::{Cabling, with_lost_links};
 use history::History;
 use ibscope_fabric::file::parse_name_map;
 use ibscope_fabric::local::{LocalCounters, LocalPort, Need};
+use ibscope_fabric::survey::PhyReader;
 use ibscope_fabric::{Baseline, Client, PortId, Scope, Snapshot, printable, survey};
 use ibscope_wire::smp::{Destination, NodeInfo, NodeKind, PortInfo, PortState, SmInfo, SmState};
 use ibscope_wire::{Guid, Lid, Route};
@@ -21,7 +22,7 @@ use crate::files;
 use crate::local::Host;
 use crate::options::FabricOptions;
 use crate::outcome::Unreachable;
-use crate::session::Connection;
+use crate::session::{Connection, phy};
 
 /// However much changes, this many times a discovery's duration pass before the next one.
 const REST: u32 = 4;
@@ -70,6 +71,10 @@ pub(crate) struct Watcher {
     is_outdated: bool,
     /// When the next sweep is due, by the transport's clock.
     next_sweep: Duration,
+    /// Present if registers are read.
+    registers: Option<PhyReader>,
+    /// What the last discovery missed of them, in words.
+    pub(crate) register_gaps: Vec<String>,
     /// The last sweep. Its earlier counters are those at the start of the window.
     pub(crate) snapshot: Snapshot,
     pub(crate) cabling: Cabling,
@@ -112,6 +117,8 @@ impl Watcher {
             discovered: None,
             is_outdated: false,
             next_sweep: Duration::ZERO,
+            registers: None,
+            register_gaps: Vec::new(),
             snapshot: Snapshot::default(),
             missing_hosts: Vec::new(),
             discoveries: 0,
@@ -122,6 +129,11 @@ impl Watcher {
         };
         watcher.connection = Some(watcher.connect()?);
         Ok(watcher)
+    }
+
+    /// Also reads the registers' counters in each sweep, and the rest of them at each discovery.
+    pub(crate) fn with_phy(self, is_wanted: bool) -> Self {
+        Self { registers: is_wanted.then(PhyReader::default), ..self }
     }
 
     fn connect(&mut self) -> Result<Connection> {
@@ -181,6 +193,10 @@ impl Watcher {
         let (snapshot, watched) = (&mut self.snapshot, &self.watched);
         self.is_outdated |=
             connection.run("", async |client| survey::sweep(client, snapshot, watched).await);
+        if let Some(registers) = &self.registers {
+            connection
+                .run("", async |client| registers.read_counters(client, snapshot, watched).await);
+        }
     }
 
     fn discover(&mut self, connection: &mut Connection) -> Result<()> {
@@ -209,6 +225,11 @@ impl Watcher {
             survey::read_ticks(client, &mut snapshot).await;
             has_changed
         });
+        if let Some(registers) = &mut self.registers {
+            *registers = PhyReader::default();
+            connection.run("", async |client| registers.read(client, &mut snapshot, watched).await);
+            self.register_gaps = phy::gaps(&snapshot, watched, true);
+        }
         (self.snapshot, self.discovered) =
             (snapshot, Some(Discovery { ended, took: ended - began }));
         self.discoveries += 1;

@@ -34,7 +34,8 @@ pub use engine::{Cause, Client, Engine, Error, Limits, Reply, Stats};
 pub use select::{HostList, Scope, SelectError, Selection, Target};
 pub use snapshot::{
     Baseline, Change, ChangeKind, Estimate, FecCounters, FecSample, Link, Manager, NoRate, Node,
-    NodeId, Port, PortId, PortName, Quality, Reading, Sample, Snapshot, Source, Summary, Unread,
+    NodeId, Phy, PhyCounters, PhyQuality, Port, PortId, PortName, Power, Quality, Reading, Sample,
+    Snapshot, Source, Summary, Unread,
 };
 pub use text::{printable, printable_json, some_of};
 pub use tiers::Tiers;

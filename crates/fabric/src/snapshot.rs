@@ -5,6 +5,7 @@ mod fec;
 pub(crate) mod label;
 mod link;
 mod node;
+mod phy;
 mod port;
 mod sample;
 pub(crate) mod stored;
@@ -19,6 +20,7 @@ use ibscope_wire::smp::{Destination, NodeKind, SmInfo};
 use ibscope_wire::{Guid, Lid, Speed};
 pub use link::Link;
 pub use node::Node;
+pub use phy::{Phy, PhyCounters, PhyQuality, Power};
 pub use port::{Port, PortName, Unread};
 pub use sample::{Change, ChangeKind, Reading, Sample, Source};
 use serde::{Deserialize, Serialize};
@@ -157,6 +159,7 @@ impl Snapshot {
         for node in &mut self.nodes {
             (node.route, node.info, node.switch_info, node.tick, node.unread) = Default::default();
             (node.routes, node.routes_unread) = (None, None);
+            (node.firmware, node.firmware_unread) = (None, None);
             node.ports.retain(|port| port.peer.is_some() || port.guid.is_some());
             node.ports.iter_mut().for_each(Port::keep_topology);
         }

@@ -64,6 +64,8 @@ codes! {
     HostMissing "host-missing" "a host that was named is not in the fabric.",
     PortsMissing "ports-missing" "a host has fewer active ports than expected.",
     PortDown "port-down" "one of a host's own ports has no link.",
+    CableHot "cable-hot" "a module is hotter than its own alarm threshold.",
+    CableLowPower "cable-low-power" "a module's light is dimmer than its own alarm threshold.",
     FecUncorrectable "fec-uncorrectable" "error correction gives up on blocks.",
     LinkErrors "link-errors" "a cable damages bits.",
     LinkFlapping "link-flapping" "a link goes down.",
@@ -84,6 +86,7 @@ codes! {
     RouteImbalance "route-imbalance" "a link carries far more destinations than those beside it.",
     UplinksFewer "uplinks-fewer" "a leaf has fewer uplinks than those beside it.",
     WrongRail "wrong-rail" "an adapter is on a leaf that otherwise serves those of another name.",
+    FirmwareMismatch "firmware-mismatch" "devices of one board run different firmware.",
     CounterSaturated "counter-saturated" "counters have stopped at their ceiling.",
     BackgroundCounts "background-counts" "counts that reboots and normal running leave behind.",
 }
@@ -125,6 +128,8 @@ pub struct Finding {
     pub action: String,
     /// The codes of other symptoms on the same cable, which are folded into the evidence.
     pub related: Vec<Code>,
+    /// The serial number of its cable, or of the transceiver at each end, if registers were read.
+    pub serials: Vec<String>,
 }
 
 /// A finding before it is merged with others.
@@ -140,9 +145,17 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(code: Code, severity: Severity, message: impl Into<String>) -> Self {
-        let (ports, evidence, action, related) = Default::default();
-        let finding =
-            Finding { code, severity, ports, message: message.into(), evidence, action, related };
+        let (ports, evidence, action, related, serials) = Default::default();
+        let finding = Finding {
+            code,
+            severity,
+            ports,
+            message: message.into(),
+            evidence,
+            action,
+            related,
+            serials,
+        };
         Self { finding, cables: Vec::new(), is_history: false, weight: 0.0 }
     }
 

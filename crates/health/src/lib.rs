@@ -12,6 +12,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cables;
 mod context;
 mod diff;
 mod expectation;
@@ -112,10 +113,13 @@ impl<'a> Check<'a> {
         let (drafts, planned) =
             (rules::apply(&context), context.plan.as_ref().map(|(plan, _)| plan.before()));
         // Silences come before merging, so that a known fault does not hide a new one on its cable.
-        let (drafts, silenced, mut remarks) = silence::apply(self, planned, drafts);
+        let (drafts, mut silenced, mut remarks) = silence::apply(self, planned, drafts);
         remarks.extend(shape::remarks(&context));
+        let mut findings = merge::merge(drafts);
+        let hushed = silenced.iter_mut().map(|silenced| &mut silenced.finding);
+        cables::identify(self, findings.iter_mut().chain(hushed));
         Report {
-            findings: merge::merge(drafts),
+            findings,
             silenced,
             remarks,
             tiers: TierSummary::all(self.snapshot, &context.tiers),

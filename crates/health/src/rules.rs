@@ -1,6 +1,7 @@
 //! The rules, one to a file. Each looks at a [`Context`] and drafts findings.
 
 mod background_counts;
+mod cable_alarms;
 mod congestion;
 mod counter_saturated;
 mod counters_unreadable;
@@ -9,6 +10,7 @@ pub(crate) mod duplicate_guid;
 mod duplicate_lid;
 mod fec_mismatch;
 mod fec_uncorrectable;
+mod firmware_mismatch;
 mod high_ber;
 mod host_missing;
 mod lane_degraded;
@@ -45,6 +47,8 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     lane_degraded::check,
     high_ber::check,
     fec_mismatch::check,
+    cable_alarms::check,
+    firmware_mismatch::check,
     link_flapping::check,
     outliers::check,
     link_rate::check,

@@ -44,10 +44,18 @@ pub(crate) fn quality(port: &PortName, quality: &Quality) -> Option<String> {
     let lanes: Vec<_> = quality.lanes.iter().map(ToString::to_string).collect();
     let lanes =
         if lanes.is_empty() { String::new() } else { format!(" (by lane: {})", lanes.join(", ")) };
+    let (mut later, mut since) = (String::new(), "");
+    if let Some(phy) = &quality.phy {
+        later.extend(phy.effective.map(|rate| format!(", effective {rate}")));
+        later.push_str(&format!(", symbol {}", phy.symbol));
+        let resent = phy.retransmitted.and_then(|share| share.value());
+        later.extend(resent.map(|share| format!(", {share:.1e} of blocks sent again")));
+        since = if phy.is_since_clear { " since the counters were cleared" } else { "" };
+    }
     Some(format!(
-        "{port}: raw BER {}{lanes} over {}, FEC mode {}",
+        "{port}: raw BER {}{lanes}{later} over {}{since}, FEC mode {}",
         quality.raw_ber.ok()?,
         span(quality.elapsed),
-        quality.mode
+        quality.mode_name()
     ))
 }

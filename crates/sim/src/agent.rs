@@ -6,6 +6,7 @@ mod performance;
 mod records;
 mod storage;
 pub(crate) mod subnet;
+mod vendor;
 
 use std::time::Duration;
 
@@ -52,6 +53,9 @@ pub(crate) fn answer(
         _ if !class.is_smp() && !fabric.lets_in(entry, to.pkey_index) => return None,
         Class::DeviceManagement => {
             return storage::answer(fabric, fabric.topology.agent_port(entry), header);
+        }
+        _ if vendor::is_for(fabric, entry.node, &header) => {
+            return vendor::answer(fabric, entry, header, reply, elapsed);
         }
         Class::Administration if agent.manager.is_some() => {
             return Some(administrator::answer(fabric, header, request, elapsed));

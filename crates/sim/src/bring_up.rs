@@ -6,6 +6,7 @@ use ibscope_wire::smp::{
     MlnxExtPortInfo, Mtu, NodeInfo, PhysicalState, PortCapabilities, PortCapabilities2, PortInfo,
     PortState, SmInfo, SmState,
 };
+use ibscope_wire::vendor::NVIDIA;
 use ibscope_wire::{Guid, Lid, Rate, Speed, SpeedField, Width};
 
 use crate::BuildError;
@@ -214,6 +215,10 @@ fn new_port(node: &Node, number: u8, rate: Option<Rate>) -> SimPort {
             | PortCapabilities::SYSTEM_GUID
             | PortCapabilities::EXTENDED_SPEEDS
             | PortCapabilities::CAPABILITY_MASK2;
+        let capabilities = match node.vendor_id {
+            Some(NVIDIA) => capabilities | PortCapabilities::VENDOR_CLASS,
+            _ => capabilities,
+        };
         let speeds = PortCapabilities2::HDR | PortCapabilities2::NDR | PortCapabilities2::XDR;
         let capabilities2 = PortCapabilities2::PORT_INFO_EXTENDED
             | PortCapabilities2::WIDTH_2X

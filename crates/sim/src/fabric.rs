@@ -14,6 +14,7 @@ use ibscope_wire::{Lid, Record, Route};
 
 use crate::counters::Counters;
 use crate::fec::{Background, Fec};
+use crate::optics::Optics;
 use crate::routing::{Routing, Style};
 use crate::scenario::Network;
 use crate::storage::Storage;
@@ -39,6 +40,7 @@ pub struct Fabric {
     /// A scenario's fixed SA tables, by attribute.
     pub(crate) planted_records: HashMap<u16, Vec<Vec<u8>>>,
     pub(crate) fec: Background,
+    pub(crate) optics: Optics,
     pub(crate) routing: Option<Routing>,
     pub(crate) routing_style: Style,
     /// Switches that refuse to show their forwarding tables.
@@ -98,6 +100,7 @@ impl Fabric {
             fec,
             routing,
             routing_style: Style::default(),
+            optics: Optics::default(),
             hidden_tables: HashSet::new(),
             unplugs,
             network,

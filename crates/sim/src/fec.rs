@@ -30,13 +30,21 @@ pub(crate) struct Background {
 }
 
 impl Fec {
-    fn mode(&self, speed: Speed, elapsed: Duration) -> FecMode {
+    pub(crate) fn mode(&self, speed: Speed, elapsed: Duration) -> FecMode {
         let changed = self.change.filter(|&(after, _)| after <= elapsed).map(|(_, mode)| mode);
         changed.or(self.mode).unwrap_or(match speed {
             _ if speed >= Speed::Hdr => FecMode::Rs544,
             Speed::Edr => FecMode::Rs528,
             _ => FecMode::None,
         })
+    }
+
+    pub(crate) fn lane_ber(&self, lane: usize, is_rs: bool, background: Background) -> f64 {
+        match self.ber[..] {
+            [] if is_rs => background.ber,
+            [all] => all,
+            _ => self.ber.get(lane).copied().unwrap_or(0.0),
+        }
     }
 
     pub(crate) fn info(&self, speed: Speed, elapsed: Duration) -> PortInfoExtended {
@@ -71,12 +79,7 @@ impl Fec {
             usize::from(rate.width.lanes().unwrap_or(0)),
             rate.speed.signalling_rate().unwrap_or(0.0) * seconds,
         );
-        let ber = |lane: usize| match self.ber[..] {
-            _ if lane >= width => 0.0,
-            [] if is_rs => background.ber,
-            [all] => all,
-            _ => self.ber.get(lane).copied().unwrap_or(0.0),
-        };
+        let ber = |lane| if lane < width { self.lane_ber(lane, is_rs, background) } else { 0.0 };
         let errors: [f64; 12] = std::array::from_fn(|lane| (ber(lane) * lane_bits).floor());
         let old = self.cleared.map_or(self.old_uncorrectable as f64, |_| 0.0);
         let uncorrectable = (old + self.uncorrectable_per_second * seconds) as u32;

@@ -23,6 +23,7 @@ mod fat_tree;
 mod fec;
 mod initiator;
 mod network;
+mod optics;
 mod reports;
 mod routing;
 mod scenario;

@@ -1,6 +1,7 @@
 //! Scenarios: a topology, traffic and faults in TOML. See docs/scenarios.md.
 
 mod fault;
+mod optics;
 mod planted;
 mod rewire;
 mod storage;

@@ -10,19 +10,22 @@ use ibscope_health::{Report, Severity};
 use crate::local::LocalOptions;
 use crate::options::{FabricOptions, FormatOptions, TableFormat, TimeOptions};
 use crate::outcome::{Outcome, warn};
+use crate::session::phy::PhyOptions;
 use crate::session::{Session, Wants};
 use crate::standards::StandardOptions;
 use crate::{files, render};
 
 /// Find the bad links, and say what to do about each
 #[derive(Args, Default)]
-#[command(mut_arg("expect", |expect| expect.conflicts_with("local")), after_help = "\
+#[command(mut_arg("expect", |expect| expect.conflicts_with("local")))]
+#[command(mut_arg("phy", |phy| phy.conflicts_with("local")), after_help = "\
 Examples:
   ibscope check                          one read: everything that is wrong or once was
   ibscope check --interval 60s           also which errors are rising, and congestion
   ibscope check --since monday.json.gz   also which links are gone
   ibscope check --expect cables.csv      also which cables are missing or in the wrong port
   ibscope check --routes                 also whether every pair is routed, free of loops
+  ibscope check --phy                    also NVIDIA's registers: true error rates, optics, firmware
   ibscope check --hosts 'gpu[01-64]'     only the links that a job depends on
   ibscope check --local --expect-ports 8 only this host, as before a job; needs no root")]
 pub(super) struct Check {
@@ -39,6 +42,9 @@ pub(super) struct Check {
 
     #[command(flatten)]
     standards: StandardOptions,
+
+    #[command(flatten)]
+    phy: PhyOptions,
 
     #[command(flatten)]
     local: LocalOptions,
@@ -75,6 +81,7 @@ impl Check {
                 counters: true,
                 fec: true,
                 routes: self.routes,
+                phy: self.phy.phy,
                 interval,
                 since,
                 ..Wants::default()

@@ -15,6 +15,8 @@ That cluster is simulated, and its faults were planted. Things to try next:
 
   ibscope counters --sim demo spine01-02:3 --interval 5s   one port's counters, with rates
   ibscope fec --sim demo spine02-01                        bit error rates, lane by lane
+  ibscope check --sim demo --phy                           also optics, firmware and vendor FEC modes
+  ibscope cables --sim demo spine02-01:6                   a cable's serial, heat and light
   ibscope query --sim demo pie gpu01                       any attribute, decoded
   ibscope check --sim demo --hosts 'gpu[41-44]'            only the links under one job
   ibscope links --sim demo --below 4xHDR                   links that are narrow or slow

@@ -9,6 +9,7 @@ use ibscope_fabric::Target;
 use crate::options::{FabricOptions, FormatOptions, TableFormat, TimeOptions};
 use crate::outcome::Outcome;
 use crate::render::fec::Table;
+use crate::session::phy::PhyOptions;
 use crate::session::{Session, Wants};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
@@ -16,10 +17,12 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
 /// Measure each link's bit error rate from its FEC counters, worst first
 #[derive(Args)]
 #[command(after_help = "\
-Without --interval or --since, the interval is 10s.
+Without --interval or --since, the interval is 10s. Registers need none: with --phy, it waits only if
+some port has FEC counters and no registers.
 
 Examples:
   ibscope fec
+  ibscope fec --phy                        NVIDIA's own counts of bits, in its own FEC modes too
   ibscope fec leaf07:12 --interval 60s     both directions of one link, lane by lane")]
 pub(super) struct Fec {
     /// Only this node's or port's links
@@ -28,6 +31,9 @@ pub(super) struct Fec {
 
     #[command(flatten)]
     time: TimeOptions,
+
+    #[command(flatten)]
+    phy: PhyOptions,
 
     /// List every link, not only the worst 50
     #[arg(long)]
@@ -51,6 +57,8 @@ impl Fec {
             counters: true,
             fec: true,
             only_fec: true,
+            phy: self.phy.phy,
+            is_default_interval: self.time.interval.is_none(),
             ticks: false,
             routes: false,
             interval,

@@ -10,6 +10,7 @@ use crate::options::{FabricOptions, TimeOptions};
 use crate::outcome::{Outcome, tell, warn};
 use crate::render::map::Map;
 use crate::render::{self, count};
+use crate::session::phy::PhyOptions;
 use crate::session::{Session, Wants};
 use crate::standards::StandardOptions;
 
@@ -29,6 +30,9 @@ pub(super) struct Report {
     time: TimeOptions,
 
     #[command(flatten)]
+    phy: PhyOptions,
+
+    #[command(flatten)]
     standards: StandardOptions,
 
     #[command(flatten)]
@@ -43,6 +47,7 @@ impl Report {
             link_states: true,
             counters: true,
             fec: true,
+            phy: self.phy.phy,
             interval: self.time.interval,
             since: self.time.since.as_deref(),
             ..Wants::default()

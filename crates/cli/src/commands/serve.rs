@@ -12,6 +12,7 @@ use crate::local::{Host, LocalOptions};
 use crate::options::{self, FabricOptions};
 use crate::outcome::{Outcome, tell, warn};
 use crate::serve::{Fabric, Found, Site, Status, http};
+use crate::session::phy::PhyOptions;
 use crate::session::trace;
 use crate::standards::{StandardOptions, Standards};
 use crate::watch::{Pace, Stop, Watcher, read_host};
@@ -19,7 +20,7 @@ use crate::watch::{Pace, Stop, Watcher, read_host};
 /// Sweep the fabric again and again, and serve Prometheus metrics, findings and a map
 #[derive(Args)]
 #[command(mut_arg("from", |from| from.hide(true)))]
-#[command(mut_arg("local", |local| local.conflicts_with_all(["window", "rediscover", "expect_rate"])))]
+#[command(mut_arg("local", |local| local.conflicts_with_all(["window", "rediscover", "expect", "expect_rate", "phy"])))]
 #[command(after_help = "\
 Routes: /metrics, /healthz, /api/v1/findings, /api/v1/snapshot, and the map at /.
 
@@ -49,6 +50,9 @@ pub(super) struct Serve {
     local: LocalOptions,
 
     #[command(flatten)]
+    phy: PhyOptions,
+
+    #[command(flatten)]
     standards: StandardOptions,
 
     #[command(flatten)]
@@ -65,7 +69,8 @@ impl Serve {
     pub(super) fn run(self) -> Result<Outcome> {
         let stop = Stop::on_signals()?;
         let listener = listen(&self.listen)?;
-        let pace = Pace { interval: self.interval, window: self.window, rediscover: self.rediscover };
+        let pace =
+            Pace { interval: self.interval, window: self.window, rediscover: self.rediscover };
         let mut source: Box<dyn Source> = if self.local.local {
             let host = self.local.host(&self.fabric.access);
             host.ports()?;
@@ -77,7 +82,7 @@ impl Serve {
                 standards: self.standards.read(&self.fabric)?,
                 options: self.standards,
                 remarks: Vec::new(),
-                watcher: Watcher::open(self.fabric, pace, stop.clone())?,
+                watcher: Watcher::open(self.fabric, pace, stop.clone())?.with_phy(self.phy.phy),
             })
         };
 
@@ -161,8 +166,9 @@ impl Source for Judged {
         check.since = Some(cabling.known());
         check.missing_hosts.clone_from(missing_hosts);
         let report = check.run();
-        report.remarks.iter().filter(|remark| !self.remarks.contains(remark)).for_each(warn);
-        self.remarks.clone_from(&report.remarks);
+        let remarks = [&report.remarks[..], &self.watcher.register_gaps].concat();
+        remarks.iter().filter(|remark| !self.remarks.contains(remark)).for_each(warn);
+        self.remarks = remarks;
         let (snapshot, known, source) = (snapshot.clone(), cabling.known().clone(), source.clone());
         Ok(Found::Fabric(Box::new(Fabric { snapshot, known, report, source })))
     }

@@ -12,12 +12,13 @@ use ibscope_fabric::local::write_counters;
 use crate::local::LocalOptions;
 use crate::options::{self, FabricOptions};
 use crate::outcome::{Outcome, tell, warn};
+use crate::session::phy::PhyOptions;
 use crate::session::{Connection, Session, Wants};
 use crate::{files, render};
 
 /// Save everything that can be read of the fabric
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_arg("phy", |phy| phy.conflicts_with("local")), after_help = "\
 Examples:
   ibscope snapshot monday.json.gz
   ibscope check --from monday.json.gz      the same findings, without the fabric
@@ -35,6 +36,9 @@ pub(super) struct Snapshot {
     /// Also save every switch's forwarding table, for `check --routes` and `route`
     #[arg(long, conflicts_with = "local")]
     routes: bool,
+
+    #[command(flatten)]
+    phy: PhyOptions,
 
     #[command(flatten)]
     local: LocalOptions,
@@ -66,6 +70,7 @@ impl Snapshot {
             link_states: true,
             counters: true,
             fec: true,
+            phy: self.phy.phy,
             ticks: true,
             routes: self.routes,
             interval: self.interval,

@@ -1,5 +1,7 @@
 //! Link quality: each link's FEC mode and error rates, worst first.
 
+mod phy;
+
 use std::fmt;
 use std::io::{self, Write};
 
@@ -8,6 +10,7 @@ use ibscope_fabric::{Baseline, Estimate, Link, NoRate, PortName, Quality};
 use ibscope_health::BerLimits;
 use ibscope_wire::smp::FecMode;
 use ibscope_wire::{Speed, Width};
+use phy::{JsonPhy, Phy};
 use serde::Serialize;
 
 use super::{List, count, or};
@@ -22,6 +25,7 @@ const NOTABLE_SPREAD: f64 = 3.0;
 pub(super) struct Coverage {
     links: usize,
     links_with_fec_counters: usize,
+    links_with_phy_counters: usize,
     links_measured: usize,
     #[serde(skip)]
     lacks_interval: bool,
@@ -40,6 +44,9 @@ impl Coverage {
             links_with_fec_counters: links()
                 .filter(|link| link.ports().iter().any(|port| port.fec.is_some()))
                 .count(),
+            links_with_phy_counters: links()
+                .filter(|link| link.ports().iter().any(|port| port.phy_counters.is_some()))
+                .count(),
             links_measured,
             lacks_interval: links_measured == 0
                 && links().any(|link| rates(link).contains(&Err(NoRate::NoInterval))),
@@ -56,6 +63,9 @@ impl fmt::Display for Coverage {
             count(self.links, "link")
         )?;
         match self.links_with_fec_counters {
+            _ if self.links_with_phy_counters > 0 => {
+                write!(f, "; {} gave their registers.", self.links_with_phy_counters)
+            }
             0 => write!(f, ": none gave FEC counters."),
             offering if self.lacks_interval => {
                 write!(f, ": {offering} have FEC counters, but a rate needs --interval.")
@@ -69,15 +79,18 @@ impl fmt::Display for Coverage {
 }
 
 /// What one end of a link receives.
-struct End {
+struct End<'a> {
     name: PortName,
     mode: Option<FecMode>,
+    /// The registers' name for the mode, if they have one.
+    mode_name: Option<String>,
+    phy: Option<Phy<'a>>,
     lane_unit: Option<&'static str>,
     old_uncorrectable: Option<u64>,
     quality: Result<Quality, NoRate>,
 }
 
-impl End {
+impl End<'_> {
     fn ber(&self) -> Result<Estimate, NoRate> {
         self.quality.as_ref().map_err(|why| *why)?.raw_ber
     }
@@ -101,28 +114,27 @@ impl End {
 
     /// Lost blocks are worst, then a link that dropped, then nearness to what the mode can bear.
     fn badness(&self) -> [f64; 3] {
-        let limit = self
-            .mode
+        let limit = (self.quality.as_ref().map_or(self.mode, |quality| Some(quality.mode)))
             .and_then(|mode| BerLimits::default().of(mode))
             .map_or(1.0, |limit| limit.warning);
         let rate = self.ber().map_or(-1.0, |ber| ber.value().unwrap_or(0.0) / limit);
-        let lost = self.uncorrectable().and_then(Estimate::value).unwrap_or(0.0);
+        let lost = self.uncorrectable().and_then(Estimate::value);
         [
-            lost,
+            lost.or_else(|| self.phy.as_ref()?.lost()).unwrap_or(0.0),
             if self.ber() == Err(NoRate::LinkDown) { 1.0 } else { rate },
             f64::from(u8::from(self.lane_unit.is_some())),
         ]
     }
 }
 
-fn worse_first(a: &End, b: &End) -> std::cmp::Ordering {
+fn worse_first(a: &End<'_>, b: &End<'_>) -> std::cmp::Ordering {
     b.badness().partial_cmp(&a.badness()).unwrap_or(std::cmp::Ordering::Equal)
 }
 
 struct Row<'a> {
     link: Link<'a>,
     /// The worse first.
-    ends: [End; 2],
+    ends: [End<'a>; 2],
 }
 
 pub(crate) struct Table<'a> {
@@ -136,9 +148,14 @@ impl<'a> Table<'a> {
         let baseline = Baseline::new(snapshot, session.past.as_ref());
         let row = |link: Link<'a>| {
             let mut ends = link.ends().map(|end| End {
+                mode_name: snapshot[end].fec_mode_name(),
+                phy: Phy::of(&snapshot[end], &baseline, end),
                 name: snapshot.name_of(end),
                 mode: snapshot[end].fec_mode(),
-                lane_unit: snapshot[end].fec.as_ref().map(|fec| fec.lane_unit()),
+                lane_unit: match baseline.quality(end) {
+                    Ok(Quality { phy: Some(_), .. }) => Some("bit errors"),
+                    _ => snapshot[end].fec.as_ref().map(|fec| fec.lane_unit()),
+                },
                 old_uncorrectable: snapshot[end]
                     .fec
                     .as_ref()
@@ -153,12 +170,18 @@ impl<'a> Table<'a> {
         Self { rows, coverage: Coverage::of(session) }
     }
 
+    fn has_phy(&self) -> bool {
+        self.rows.iter().flat_map(|row| &row.ends).any(|end| end.phy.is_some())
+    }
+
     pub(crate) fn text(&self, all: bool) -> Result<()> {
+        let has_phy = self.has_phy();
         let rows: Vec<_> = self
             .rows
             .iter()
             .filter(|row| {
-                all || self.rows.len() == 1 || row.ends.iter().any(|end| end.mode.is_some())
+                all || self.rows.len() == 1
+                    || row.ends.iter().any(|end| end.mode.is_some() || end.phy.is_some())
             })
             .collect();
         let (shown, folded) =
@@ -167,15 +190,16 @@ impl<'a> Table<'a> {
             if !shown.is_empty() {
                 writeln!(
                     out,
-                    "RECEIVER\tSENDER\tRATE\tFEC MODE\tRAW BER\tLOST BLOCKS\tLANE SPREAD"
+                    "RECEIVER\tSENDER\tRATE\tFEC MODE\tRAW BER\t{}LOST BLOCKS\tLANE SPREAD",
+                    if has_phy { phy::HEADINGS } else { "" }
                 )?;
             }
             match shown {
                 [only] => {
-                    [0, 1].into_iter().try_for_each(|end| line(out, only, end))?;
+                    [0, 1].into_iter().try_for_each(|end| line(out, only, end, has_phy))?;
                     only.ends.iter().try_for_each(|end| lanes(out, end))?;
                 }
-                _ => shown.iter().try_for_each(|row| line(out, row, 0))?,
+                _ => shown.iter().try_for_each(|row| line(out, row, 0, has_phy))?,
             }
             if !folded.is_empty() {
                 writeln!(out, "and {} more; --all lists them", folded.len())?;
@@ -222,7 +246,7 @@ impl<'a> Table<'a> {
             "lane_spread",
             "no_rate",
         ];
-        let cells = |end: &End, peer: &End| {
+        let cells = |end: &End<'_>, peer: &End<'_>| {
             let (ber, lane) = (end.ber().ok(), end.worst_lane());
             let rates = [ber.and_then(Estimate::value), ber.and_then(Estimate::bound)]
                 .map(|rate| or(rate.map(|rate| format!("{rate:e}")), ""));
@@ -238,16 +262,17 @@ impl<'a> Table<'a> {
                 .chain([or(end.mode, "")])
                 .chain(rates)
                 .chain(rest)
+                .chain(Phy::csv(end.phy.as_ref()))
                 .collect()
         };
         super::csv(
-            header,
+            header.into_iter().chain(phy::COLUMNS),
             self.rows.iter().flat_map(|Row { ends: [a, b], .. }| [cells(a, b), cells(b, a)]),
         )
     }
 }
 
-fn line(out: &mut dyn Write, row: &Row<'_>, receiver: usize) -> io::Result<()> {
+fn line(out: &mut dyn Write, row: &Row<'_>, receiver: usize, has_phy: bool) -> io::Result<()> {
     let (end, peer) = (&row.ends[receiver], &row.ends[1 - receiver]);
     let spread = match (end.ber(), end.worst_lane()) {
         (Err(why), _) => format!("no rate: {why}"),
@@ -263,17 +288,26 @@ fn line(out: &mut dyn Write, row: &Row<'_>, receiver: usize) -> io::Result<()> {
             or(end.uncorrectable_per_second().map(|rate| format!(" ({rate:.2}/s)")), "")
         )
     });
-    let (rate, mode, ber) = (or(row.link.rate(), "?"), or(end.mode, "-"), or(end.ber().ok(), "-"));
-    writeln!(out, "{}\t{}\t{rate}\t{mode}\t{ber}\t{}\t{spread}", end.name, peer.name, or(lost, "-"))
+    let (rate, mode, ber) =
+        (or(row.link.rate(), "?"), or(end.mode_name.as_ref(), "-"), or(end.ber().ok(), "-"));
+    let phy = if has_phy { Phy::cells(end.phy.as_ref()) } else { String::new() };
+    writeln!(
+        out,
+        "{}\t{}\t{rate}\t{mode}\t{ber}\t{phy}{}\t{spread}",
+        end.name,
+        peer.name,
+        or(lost, "-")
+    )
 }
 
-fn lanes(out: &mut dyn Write, end: &End) -> io::Result<()> {
+fn lanes(out: &mut dyn Write, end: &End<'_>) -> io::Result<()> {
     if !end.lanes().is_empty() {
         writeln!(out, "\n{} received:", end.name)?;
     }
     end.lanes().iter().enumerate().try_for_each(|(lane, rate)| {
         writeln!(out, "  lane {lane}\t{rate}\t{} {}", rate.events, or(end.lane_unit, ""))
-    })
+    })?;
+    end.phy.as_ref().map_or(Ok(()), |phy| phy.write_histogram(out))
 }
 
 /// A ratio, or with no event the bound that it is below.
@@ -305,10 +339,11 @@ struct JsonEnd<'a> {
     lanes_count: Option<&'static str>,
     worst_lane: Option<usize>,
     lane_spread: Option<f64>,
+    phy: Option<JsonPhy>,
 }
 
 impl<'a> JsonEnd<'a> {
-    fn of(end: &'a End) -> Self {
+    fn of(end: &'a End<'_>) -> Self {
         let (worst_lane, lane_spread) = end.worst_lane().unzip();
         Self {
             port: &end.name,
@@ -323,6 +358,7 @@ impl<'a> JsonEnd<'a> {
             lanes_count: end.lane_unit,
             worst_lane,
             lane_spread,
+            phy: end.phy.as_ref().map(Phy::json),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use ibscope_fabric::{FecSample, PortId, Sample, Snapshot};
+use ibscope_fabric::{FecSample, PhyCounters, PortId, Sample, Snapshot};
 
 use super::{PortKey, key};
 
@@ -26,6 +26,7 @@ struct Mark {
     at: Duration,
     counters: Box<Sample>,
     fec: Option<Box<FecSample>>,
+    phy: Option<Box<PhyCounters>>,
 }
 
 impl History {
@@ -40,7 +41,8 @@ impl History {
         let ports: Vec<PortId> = snapshot.ports().map(|(id, _)| id).collect();
         for id in ports {
             let (key, port) = (key(snapshot, id), &mut snapshot[id]);
-            (port.earlier_counters, port.earlier_fec) = (None, None);
+            (port.earlier_counters, port.earlier_fec, port.earlier_phy_counters) =
+                (None, None, None);
             // Nodes that share a GUID would be compared with each other.
             let Some(counters) = port.counters.as_ref().filter(|_| owners[&key.0] == 1) else {
                 continue;
@@ -51,11 +53,13 @@ impl History {
             }
             port.earlier_counters = marks.front().map(|mark| mark.counters.clone());
             port.earlier_fec = marks.iter().find_map(|mark| mark.fec.clone());
+            port.earlier_phy_counters = marks.iter().find_map(|mark| mark.phy.clone());
             if marks.back().is_none_or(|last| last.at + self.window / STEPS <= now) {
                 marks.push_back(Mark {
                     at: now,
                     counters: counters.clone(),
                     fec: port.fec.clone(),
+                    phy: port.phy_counters.clone(),
                 });
             }
             *last_read = now;

@@ -109,7 +109,8 @@ fn a_ring_is_walked_from_an_index() {
     // A SEND of two blocks in the last, and the one that was posted after it.
     ring[192..200].copy_from_slice(&[0, 0, 7, 0x0a, 0, 0, 9, 5]);
     ring[64..72].copy_from_slice(&[0, 0, 9, 0x0a, 0, 0, 9, 1]);
-    let walk = |options: &str| records(&decode(ring, &format!("--json {options} --ring")), "block index");
+    let walk =
+        |options: &str| records(&decode(ring, &format!("--json {options} --ring")), "block index");
     assert_eq!(walk("--index 7"), json!([[3, 7], [1, 9]]));
     assert_eq!(walk("--index 0x3 --count 1"), json!([[3, 7]]));
     assert!(decode(ring, "--index 7 --ring").out.starts_with("block 3 of 4, wrapping: WQE: SEND"));

@@ -1,9 +1,10 @@
 //! The command line, on simulated fabrics and files.
 #![cfg(test)]
 
-mod decode;
 mod compat;
+mod decode;
 mod local;
+mod phy;
 mod srp;
 mod trace;
 mod wiring;
@@ -185,12 +186,15 @@ fn version_1_files_open_whole() {
     let faults = "multiple-masters node-unresponsive link-errors link-narrow link-not-active \
                   mtu-mismatch counters-unreadable congestion counter-saturated";
     let fec = "fec-uncorrectable high-ber lane-degraded fec-mismatch";
-    for (fixture, expected) in [("v1", faults), ("v1-fec", fec)] {
+    let phy = "fec-uncorrectable cable-hot cable-low-power high-ber firmware-mismatch";
+    for (fixture, expected) in [("v1", faults), ("v1-fec", fec), ("v1-phy", phy)] {
         let [snapshot, scenario] =
             [format!("snapshot-{fixture}.json"), format!("scenario-{fixture}.toml")]
                 .map(|name| fs::read_to_string(data.join(name)).unwrap());
         let site = Site::with(&[("old.json", &snapshot), ("old.toml", &scenario)]);
-        for check in ["check --from old.json --json", "check --sim old.toml --interval 5s --json"] {
+        let flag = if expected == phy { " --phy" } else { "" };
+        let live = format!("check --sim old.toml --interval 5s --json{flag}");
+        for check in ["check --from old.json --json", &live] {
             assert_eq!(codes(&site.run(check).json()).join(" "), expected);
         }
         let [stored, rewritten] = [snapshot, site.run("snapshot - --from old.json").out]

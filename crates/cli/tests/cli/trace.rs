@@ -42,7 +42,9 @@ fn a_trace_holds_no_key_and_is_replayed_without_one() {
     let scenario = "m_key = '0xfeedfacecafe'\nfat_tree = { radix = 4, pods = 1 }";
     let site = Site::with(&[("locked.toml", scenario)]);
     for command in ["check", "sa PortInfoRecord --sm-key 0xfeedfacecafe"] {
-        let traced = |file| site.run(&format!("{command} --sim locked.toml --m-key 0xfeedfacecafe --trace {file}"));
+        let traced = |file| {
+            site.run(&format!("{command} --sim locked.toml --m-key 0xfeedfacecafe --trace {file}"))
+        };
         let (live, listed) = (traced("trace"), traced("-"));
         let bytes = fs::read(site.path("trace")).unwrap();
         assert!(!bytes.windows(4).any(|bytes| bytes == [0xfe, 0xed, 0xfa, 0xce]), "{command}");

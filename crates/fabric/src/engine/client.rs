@@ -170,7 +170,7 @@ impl Client {
         self.request(to, mad, MadHeader::LAYOUT.size).await
     }
 
-    async fn request(
+    pub(crate) async fn request(
         &self,
         mut address: Address,
         mad: Vec<u8>,

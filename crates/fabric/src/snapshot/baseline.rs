@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashMapExt};
 use ibscope_wire::smp::FecMode;
+use ibscope_wire::vendor::Page;
 use ibscope_wire::{Counter, Guid};
 
-use super::{Change, ChangeKind, Link, NoRate, Node, NodeId, PortId, Quality, Sample, Snapshot};
+use super::{
+    Change, ChangeKind, Link, NoRate, Node, NodeId, PhyQuality, Port, PortId, Quality, Sample,
+    Snapshot,
+};
 
 /// Finds one snapshot's nodes by the GUIDs that another knows them by.
 struct GuidIndex(HashMap<Guid, Vec<NodeId>>);
@@ -116,10 +120,68 @@ impl<'a> Baseline<'a> {
         Some(((bits / rate.data_rate()?).min(1.0), exact))
     }
 
-    /// The errors in what `port` received, over the shortest span known.
+    /// The errors in what `port` received, over the shortest span known: by its registers if those
+    /// were read, and else by the standard counters.
     pub fn quality(&self, port: PortId) -> Result<Quality, NoRate> {
+        match (self.phy_quality(port), self.standard_quality(port)) {
+            (Ok(phy), standard) => Ok(phy.over(standard.ok(), &self.now[port])),
+            (Err(why), Err(NoRate::NotOffered | NoRate::UnknownMode))
+                if why != NoRate::NotOffered =>
+            {
+                Err(why)
+            }
+            (_, standard) => standard,
+        }
+    }
+
+    /// The errors in what `port` received, by its registers: over the shortest span known, which
+    /// for a single read is the time since they were cleared.
+    pub fn phy_quality(&self, port: PortId) -> Result<PhyQuality, NoRate> {
         let now = &self.now[port];
-        let then = self.past().zip(self.port_then(port)).map(|(past, then)| &past[then]);
+        let Some(latest) = now.phy_counters.as_deref() else {
+            let why = now.phy.as_ref().and_then(|phy| phy.unread.get(&Page::Statistics));
+            return Err(why.map_or(NoRate::NotOffered, |&why| NoRate::Unread(why)));
+        };
+        let earlier = match now.earlier_phy_counters.as_deref() {
+            Some(_) if self.went_down(port) => return Err(NoRate::LinkDown),
+            Some(earlier) => Some(earlier),
+            None => self.unbroken_since(port).and_then(|then| then.phy_counters.as_deref()),
+        };
+        latest.quality(earlier, self.rate(port).ok_or(NoRate::NotOffered)?, now.phy_mode())
+    }
+
+    /// The bits that reached `port` damaged for good, by its registers, over the longest span
+    /// between two reads in which its link stayed up; and that span.
+    pub fn lost_bits(&self, port: PortId) -> Option<(u64, Duration)> {
+        let latest = self.now[port].phy_counters.as_deref()?;
+        let long = self.unbroken_since(port).and_then(|then| {
+            latest.quality(then.phy_counters.as_deref(), self.rate(port)?, None).ok()
+        });
+        let spans = [self.phy_quality(port).ok(), long].into_iter().flatten();
+        spans
+            .filter(|span| !span.is_since_clear)
+            .map(|span| (span.symbol.events, span.elapsed))
+            .max()
+    }
+
+    /// `port` in the older snapshot.
+    fn then(&self, port: PortId) -> Option<&'a Port> {
+        self.past().zip(self.port_then(port)).map(|(past, then)| &past[then])
+    }
+
+    /// The same, if its link has stayed up and kept its rate since.
+    fn unbroken_since(&self, port: PortId) -> Option<&'a Port> {
+        self.then(port).filter(|then| then.rate() == self.now[port].rate() && self.stayed_up(port))
+    }
+
+    fn stayed_up(&self, port: PortId) -> bool {
+        self.ends(port).all(|end| {
+            self.total_change(end, Counter::LinkDowned).is_none_or(|change| change.amount == 0)
+        })
+    }
+
+    fn standard_quality(&self, port: PortId) -> Result<Quality, NoRate> {
+        let (now, then) = (&self.now[port], self.then(port));
         let earlier = now.earlier_fec.as_deref().or_else(|| then?.fec.as_deref());
         let Some(latest) = now.fec.as_deref() else {
             return Err(match (now.fec_unread, now.fec_mode(), earlier) {
@@ -151,17 +213,11 @@ impl<'a> Baseline<'a> {
     /// stayed up, and that span. Losing the link breaks blocks by itself.
     pub fn uncorrectable_blocks(&self, port: PortId) -> Option<(u64, Duration)> {
         let now = &self.now[port];
-        let stayed_up = self.ends(port).all(|end| {
-            self.total_change(end, Counter::LinkDowned).is_none_or(|change| change.amount == 0)
-        });
-        let then = self
-            .past()
-            .zip(self.port_then(port))
-            .and_then(|(past, then)| past[then].fec.as_deref());
+        let then = self.then(port).and_then(|then| then.fec.as_deref());
         let long = then
-            .filter(|_| stayed_up)
+            .filter(|_| self.stayed_up(port))
             .and_then(|then| now.fec.as_ref()?.since(then, self.rate(port)?).ok());
-        let counts = [self.quality(port).ok(), long].into_iter().flatten();
+        let counts = [self.standard_quality(port).ok(), long].into_iter().flatten();
         counts
             .filter_map(|quality| Some((quality.uncorrectable?.ok()?.events, quality.elapsed)))
             .max()

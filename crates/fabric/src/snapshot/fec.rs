@@ -10,7 +10,7 @@ use ibscope_wire::{Field, Rate, Record};
 use serde::{Deserialize, Serialize};
 use serde_with::serde_as;
 
-use super::{Unread, stored};
+use super::{PhyQuality, Unread, stored};
 
 const LANES: usize = 12;
 /// With no event, the true mean is below three with 95% confidence.
@@ -115,17 +115,20 @@ impl fmt::Display for Estimate {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Quality {
-    /// The mode that the link ran.
+    /// The mode that the link ran or, for a vendor's that the registers name, the nearest standard one.
     pub mode: FecMode,
-    /// The time between the two reads.
+    /// The time that the rates cover.
     pub elapsed: Duration,
-    /// Bit errors before correction, for each bit. A lower bound: a symbol may hide ten.
+    /// Bit errors before correction, for each bit. Unless from `phy`, a lower bound: a symbol may
+    /// hide ten.
     pub raw_ber: Result<Estimate, NoRate>,
     /// The same for each lane in use; empty if there is no rate, or other lanes counted too.
     pub lanes: Vec<Estimate>,
     /// Blocks that could not be corrected, for each block. `None` with no FEC. It has a counter of
     /// its own, which may still count when the others are saturated.
     pub uncorrectable: Option<Result<Estimate, NoRate>>,
+    /// What the registers counted, if the rates above are theirs.
+    pub phy: Option<PhyQuality>,
 }
 
 impl Quality {
@@ -260,6 +263,7 @@ impl FecSample {
         let blocks = self.mode.block_bits().map(|block_bits| bits / f64::from(block_bits));
         Ok(Quality {
             mode: self.mode,
+            phy: None,
             elapsed,
             lanes: lanes.iter().map(|&events| Estimate { events, trials: lane_bits }).collect(),
             raw_ber: counted.map(|(events, _)| Estimate { events, trials: bits }),

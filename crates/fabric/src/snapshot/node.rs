@@ -1,6 +1,7 @@
 //! A switch, adapter or router, and the names that it goes by.
 
 use ibscope_wire::smp::{NodeInfo, NodeKind, SwitchInfo};
+use ibscope_wire::vendor::GeneralInfo;
 use ibscope_wire::{Guid, Route};
 use serde::{Deserialize, Serialize};
 use serde_with::{serde_as, skip_serializing_none};
@@ -52,6 +53,11 @@ pub struct Node {
     pub routes: Option<UnicastTable>,
     /// Why its forwarding table could not be read.
     pub routes_unread: Option<Unread>,
+    /// An NVIDIA device's firmware version and board, if those were asked for.
+    #[serde_as(as = "Option<Box<stored::Bytes>>")]
+    pub firmware: Option<Box<GeneralInfo>>,
+    /// Why its firmware, and so its registers, could not be read.
+    pub firmware_unread: Option<Unread>,
     pub(crate) ports: Vec<Port>,
     #[serde(skip)]
     pub(super) name_is_shared: bool,
@@ -77,6 +83,8 @@ impl Node {
             unread: None,
             routes: None,
             routes_unread: None,
+            firmware: None,
+            firmware_unread: None,
             ports: Vec::new(),
             name_is_shared: false,
         }

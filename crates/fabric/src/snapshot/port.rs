@@ -8,7 +8,7 @@ use ibscope_wire::{Guid, Lid, Rate, Speed, Width};
 use serde::{Deserialize, Serialize};
 use serde_with::{serde_as, skip_serializing_none};
 
-use super::{FecSample, PortId, Sample, stored};
+use super::{FecSample, Phy, PhyCounters, PortId, Sample, stored};
 use crate::{Cause, printable};
 
 /// A port. `None` means unknown.
@@ -57,6 +57,12 @@ pub struct Port {
     pub earlier_fec: Option<Box<FecSample>>,
     /// Why its FEC mode or counters could not be read, although it advertises them.
     pub fec_unread: Option<Unread>,
+    /// What its registers say of its link and its module, if those were asked for.
+    pub phy: Option<Box<Phy>>,
+    /// The counters in its registers.
+    pub phy_counters: Option<Box<PhyCounters>>,
+    /// The same at the start of the interval, if they were read twice.
+    pub earlier_phy_counters: Option<Box<PhyCounters>>,
 }
 
 impl Port {
@@ -81,6 +87,9 @@ impl Port {
             fec: None,
             earlier_fec: None,
             fec_unread: None,
+            phy: None,
+            phy_counters: None,
+            earlier_phy_counters: None,
         }
     }
 

@@ -126,7 +126,7 @@ fn link_downs(sample: Option<&Sample>) -> Option<crate::Reading> {
     sample?.get(Counter::LinkDowned)
 }
 
-fn has_gone_down(port: &Port) -> bool {
+pub(super) fn has_gone_down(port: &Port) -> bool {
     let [then, now] =
         [&port.earlier_counters, &port.counters].map(|read| link_downs(read.as_deref()));
     then.zip(now).is_some_and(|(then, now)| then.value != now.value)

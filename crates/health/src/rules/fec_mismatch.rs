@@ -1,16 +1,27 @@
 //! `fec-mismatch`: the two ends of a link report different FEC modes.
 
-use crate::context::Context;
+use ibscope_fabric::Port;
+
+use crate::context::{Cable, Context};
 use crate::finding::Draft;
 use crate::{Code, Severity};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    let drafts = context.cables.iter().filter_map(|&cable| {
-        let link = cable.link?;
-        let ([Some(a), Some(b)], [a_name, b_name]) = (link.ports().map(|port| port.fec_mode()), link.ends().map(|end| context.name(end))) else { return None };
-        let draft = (a != b).then(|| context.on_cable(cable, Code::FecMismatch, Severity::Warning, "the ends report different FEC modes"))?;
-        let action = "Check again, in case the link was retraining. Then compare the modes that each end enables (ibscope query pie), and their firmware.";
-        Some(draft.evidence([format!("{a_name} runs {a}, {b_name} runs {b}")]).action(action))
-    });
-    drafts.collect()
+    context.cables.iter().filter_map(|&cable| on(context, cable)).collect()
+}
+
+fn on(context: &Context<'_>, cable: Cable<'_>) -> Option<Draft> {
+    let link = cable.link?;
+    // The registers number the modes in their own way, so like is held against like.
+    let (a, b) = differing(link.ports().map(Port::phy_mode))
+        .or_else(|| differing(link.ports().map(Port::fec_mode)))?;
+    let [a_name, b_name] = link.ends().map(|end| context.name(end));
+    let message = "the ends report different FEC modes";
+    let action = "Check again, in case the link was retraining. Then compare the modes that each end enables (ibscope query pie), and their firmware.";
+    let draft = context.on_cable(cable, Code::FecMismatch, Severity::Warning, message);
+    Some(draft.evidence([format!("{a_name} runs {a}, {b_name} runs {b}")]).action(action))
+}
+
+fn differing<M: PartialEq + ToString>([a, b]: [Option<M>; 2]) -> Option<(String, String)> {
+    a.zip(b).filter(|(a, b)| a != b).map(|(a, b)| (a.to_string(), b.to_string()))
 }

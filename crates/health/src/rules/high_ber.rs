@@ -24,7 +24,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         let qualities = cable.ends().filter_map(|end| Some((end, context.baseline.quality(end).ok()?)));
         let judged = qualities.filter_map(|(end, quality)| Some((judge(context.thresholds, &quality)?, end, quality)));
         let ((rate, limit, severity), end, quality) = judged.max_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
-        let message = format!("the raw bit error rate is {rate:.1e}; with FEC mode {} it should stay below {limit:.0e}", quality.mode);
+        let message = format!("the raw bit error rate is {rate:.1e}; with FEC mode {} it should stay below {limit:.0e}", quality.mode_name());
         let draft = context.on_cable(cable.from(end), Code::HighBer, severity, message).evidence(words::quality(&context.name(end), &quality));
         Some(draft.action("Reseat the cable at both ends and clean the optics. If the rate stays, replace it before it starts to lose packets.").weight(rate / limit))
     });

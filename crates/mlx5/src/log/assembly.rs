@@ -105,7 +105,14 @@ impl Assembly {
             self.close(oldest);
         }
         self.places += 1;
-        let open = Open { last_line: dump.line, may_be_announced_again: dump.stated.status.is_some(), dump, source, has_offsets: None, is_certain };
+        let open = Open {
+            last_line: dump.line,
+            may_be_announced_again: dump.stated.status.is_some(),
+            dump,
+            source,
+            has_offsets: None,
+            is_certain,
+        };
         self.open.insert(self.places, open);
     }
 
@@ -133,7 +140,10 @@ impl Assembly {
         let closeness = self.open[&place].closeness(&row.source);
         let mut is_mixed = false;
         for (_, newer) in self.open.range_mut(place + 1..) {
-            if newer.is_certain && newer.is_of_its_kind(row) && newer.closeness(&row.source) == closeness {
+            if newer.is_certain
+                && newer.is_of_its_kind(row)
+                && newer.closeness(&row.source) == closeness
+            {
                 newer.warn(MIXED);
                 is_mixed = true;
             }
@@ -162,7 +172,11 @@ impl Assembly {
             let awaits_verdict = open.dump.is_cqe && open.dump.bytes.len() == 3 * ROW;
             let is_out_of_place =
                 awaits_verdict != row.is_verdict() && !open.dump.stated.may_be_success;
-            (open.closeness(&row.source), open.is_certain || !open.dump.bytes.is_empty(), !is_out_of_place)
+            (
+                open.closeness(&row.source),
+                open.is_certain || !open.dump.bytes.is_empty(),
+                !is_out_of_place,
+            )
         };
         let fitting = self.open.iter().filter(|(_, open)| open.is_of_its_kind(row) && fits(open));
         fitting.max_by_key(rank).map(|(&place, _)| place)

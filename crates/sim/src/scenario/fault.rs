@@ -10,7 +10,7 @@ use ibscope_wire::{Counter, Rate, Speed, Width};
 use serde::Deserialize;
 
 use super::values::{Amount, Lanes, Mode, Share, span};
-use super::{agent, ports};
+use super::{agent, optics, ports};
 use crate::Fabric;
 use crate::counters::BYTES_PER_TICK;
 use crate::routing::NO_ROUTE;
@@ -56,6 +56,9 @@ pub(super) enum Fault {
         old_uncorrectable: u64,
         uncorrectable_per_second: Option<Amount>,
     },
+    Cable(optics::Cable),
+    Phy(optics::Phy),
+    Firmware(optics::Firmware),
     Deaf {
         at: Target,
     },
@@ -209,6 +212,9 @@ impl Fault {
                         uncorrectable_per_second.map_or(0.0, |rate| rate.0);
                 }
             }
+            Self::Cable(cable) => cable.plant(fabric, whole)?,
+            Self::Phy(phy) => phy.plant(fabric, whole)?,
+            Self::Firmware(firmware) => firmware.plant(fabric, whole)?,
             Self::Deaf { at } => {
                 both_ends(at)?.into_iter().for_each(|end| fabric.port_mut(end).is_deaf = true)
             }

@@ -1,8 +1,9 @@
 //! Fixed answers, byte for byte, by which a scenario can show two decoders the same attribute.
 
 use ibscope_fabric::Target;
-use ibscope_wire::Declared;
 use ibscope_wire::mad::Class;
+use ibscope_wire::vendor::{GeneralInfo, Page};
+use ibscope_wire::{Declared, Record};
 use serde::Deserialize;
 
 use super::agent;
@@ -18,7 +19,28 @@ pub(super) struct Planted {
 }
 
 impl Planted {
+    /// The register page that is named or, with none inside, GeneralInfo.
+    fn vendor_page(&self) -> Option<Option<Page>> {
+        let pages = Page::ALL.iter().map(|&page| (page.name(), Some(page)));
+        let mut all = pages.chain([(GeneralInfo::LAYOUT.name, None)]);
+        all.find(|(name, _)| name.eq_ignore_ascii_case(&self.name)).map(|(_, page)| page)
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        let digits: Option<Vec<u32>> =
+            self.hex.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_digit(16)).collect();
+        let digits = digits
+            .filter(|digits| digits.len() % 2 == 0)
+            .ok_or("hex must be pairs of hexadecimal digits")?;
+        Ok(digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect())
+    }
+
     pub(super) fn plant(&self, fabric: &mut Fabric) -> Result<(), String> {
+        if let Some((page, at)) = self.vendor_page().zip(self.at.as_ref()) {
+            let device = fabric.optics.devices.entry(agent(&fabric.topology, at)?.node);
+            device.or_default().planted.insert(page, self.bytes()?);
+            return Ok(());
+        }
         let is_record = |attribute: &Declared| attribute.class == Class::Administration;
         let attribute = Declared::all().find(|attribute| {
             let is_of_a_node = attribute.class.is_smp() || attribute.class == Class::Performance;
@@ -31,13 +53,7 @@ impl Planted {
                 self.name
             )
         })?;
-        let digits: Option<Vec<u32>> =
-            self.hex.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_digit(16)).collect();
-        let digits = digits
-            .filter(|digits| digits.len() % 2 == 0)
-            .ok_or("hex must be pairs of hexadecimal digits")?;
-        let mut bytes: Vec<u8> =
-            digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect();
+        let mut bytes = self.bytes()?;
         match &self.at {
             Some(at) => {
                 _ = fabric.planted.insert(

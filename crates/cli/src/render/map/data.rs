@@ -2,15 +2,17 @@
 
 use std::time::SystemTime;
 
-use ibscope_fabric::{Baseline, Node, NodeId, PortId, Snapshot, Summary, Tiers, printable};
+use ibscope_fabric::{
+    Baseline, Node, NodeId, Port, PortId, Power, Snapshot, Summary, Tiers, printable,
+};
 use ibscope_health::{Finding, Silenced};
-use ibscope_wire::smp::{FecMode, NodeKind};
+use ibscope_wire::smp::NodeKind;
 use ibscope_wire::{Counter, CounterKind, Guid, Lid, Rate, Unit};
 use serde::Serialize;
 
 use super::Map;
-use crate::render::List;
 use crate::render::findings::{is_on_one_cable, lasting_order};
+use crate::render::{List, or};
 use crate::watch::with_lost_links;
 
 #[derive(Serialize)]
@@ -58,6 +60,8 @@ struct NodeData {
     tier: usize,
     /// It is the aggregation node inside a switch.
     internal: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    firmware: Option<String>,
     ports: Vec<PortData>,
 }
 
@@ -83,6 +87,36 @@ struct PortData {
     received: Option<f32>,
     wait: Option<(f32, bool)>,
     fec: Option<Fec>,
+    last_down: Option<String>,
+    module: Option<Module>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct Module {
+    make: String,
+    serial: Option<String>,
+    metres: Option<f64>,
+    celsius: Option<f32>,
+    /// In dBm, by lane.
+    receives: Option<Vec<f32>>,
+    sends: Option<Vec<f32>>,
+}
+
+impl Module {
+    fn of(port: &Port) -> Option<Self> {
+        let module = port.module()?;
+        let make = [module.vendor(), module.part(), Some(module.medium().to_string())];
+        let lanes = |power: Power| power.lanes.into_iter().map(rounded).collect();
+        Some(Self {
+            make: printable(&make.into_iter().flatten().collect::<Vec<_>>().join(" ")).into(),
+            serial: module.serial().map(|serial| printable(&serial).into()),
+            metres: module.metres(),
+            celsius: module.celsius().map(rounded),
+            receives: port.rx_power().map(lanes),
+            sends: port.tx_power().map(lanes),
+        })
+    }
 }
 
 /// A ratio, and whether it was seen rather than only bounded.
@@ -91,8 +125,11 @@ type Ratio = (f32, bool);
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 struct Fec {
-    mode: FecMode,
+    mode: Option<String>,
     ber: Option<Ratio>,
+    effective: Option<Ratio>,
+    symbol: Option<Ratio>,
+    resent: Option<Ratio>,
     /// Why there is no rate.
     why: Option<String>,
     lanes: Vec<Ratio>,
@@ -146,6 +183,8 @@ impl Fabric<'_> {
             self.drawn[port].is_cabled()
                 || self.snapshot.port(port).is_some_and(|port| port.is_cabled())
         });
+        let is_there = id.index() < self.snapshot.nodes().len();
+        let firmware = is_there.then(|| self.snapshot[id].firmware.as_ref()).flatten();
         NodeData {
             guid: node.guid,
             name: node.name(),
@@ -153,6 +192,9 @@ impl Fabric<'_> {
             kind: node.kind,
             tier: self.tiers.tier(id),
             internal: node.is_aggregation_node(),
+            firmware: firmware.map(|info| {
+                format!("{} on {}", or(info.version(), "?"), printable(&or(info.board(), "?")))
+            }),
             ports: ports.map(|port| self.port(port)).collect(),
         }
     }
@@ -193,18 +235,25 @@ impl Fabric<'_> {
             sent: baseline.utilisation(id, Counter::XmitData).map(rounded),
             received: baseline.utilisation(id, Counter::RcvData).map(rounded),
             wait: baseline.wait_share(id).map(|(share, is_exact)| (rounded(share), is_exact)),
-            fec: port.fec_mode().map(|mode| self.fec(id, mode)),
+            fec: (port.fec_mode_name().is_some() || port.phy_counters.is_some())
+                .then(|| self.fec(id)),
+            last_down: port.last_down(),
+            module: Module::of(port),
             ..outline
         }
     }
 
-    fn fec(&self, id: PortId, mode: FecMode) -> Fec {
+    fn fec(&self, id: PortId) -> Fec {
         let ratio =
             |estimate: ibscope_fabric::Estimate| (rounded(estimate.at_most()), estimate.events > 0);
         let quality = self.baseline.quality(id);
         let ber = quality.as_ref().map_err(|why| *why).and_then(|quality| quality.raw_ber);
+        let phy = self.baseline.phy_quality(id).ok();
         Fec {
-            mode,
+            mode: self.snapshot[id].fec_mode_name(),
+            effective: phy.as_ref().and_then(|phy| phy.effective).map(ratio),
+            symbol: phy.as_ref().map(|phy| ratio(phy.symbol)),
+            resent: phy.and_then(|phy| phy.retransmitted).map(ratio),
             ber: ber.ok().map(ratio),
             why: ber.err().map(|why| why.to_string()),
             lanes: quality.iter().flat_map(|quality| &quality.lanes).copied().map(ratio).collect(),

@@ -4,14 +4,17 @@
 /**
  * @typedef {"error" | "warning" | "notice"} Severity
  * @typedef {[value: number, isSeen: boolean]} Ratio
- * @typedef {{mode: string, ber?: Ratio, why?: string, lanes: Ratio[], lost?: number,
- *   newly_lost?: number}} Fec
+ * @typedef {{mode?: string, ber?: Ratio, why?: string, lanes: Ratio[], lost?: number,
+ *   newly_lost?: number, effective?: Ratio, symbol?: Ratio, resent?: Ratio}} Fec
+ * @typedef {{make: string, serial?: string, metres?: number, celsius?: number, receives?: number[],
+ *   sends?: number[]}} Module
  * @typedef {{number: number, label?: string, lid?: number, peer?: [number, number], rate?: string,
  *   state?: string, lost?: boolean, silent?: string, unread?: string, values?: (number | null)[],
  *   changes?: (number | null)[], saturated?: number[], seconds?: number, sent?: number,
- *   received?: number, wait?: [share: number, isExact: boolean], fec?: Fec}} PortData
+ *   received?: number, wait?: [share: number, isExact: boolean], fec?: Fec, last_down?: string,
+ *   module?: Module}} PortData
  * @typedef {{guid: string, name: string, host: string | null, kind: string, tier: number,
- *   internal: boolean, ports: PortData[]}} NodeData
+ *   internal: boolean, firmware?: string, ports: PortData[]}} NodeData
  * @typedef {{node_guid: string, name: string, port: number}} PortName
  * @typedef {{code: string, severity: Severity, ports: PortName[], message: string,
  *   evidence: string[], action: string, target: string | null, on_cable: boolean, until?: string,

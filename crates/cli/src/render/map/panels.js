@@ -103,7 +103,8 @@ function advice({ severity, code, message, evidence, action }) {
 function identity(node) {
   const lids = [...new Set(node.ports.flatMap((port) => port.lid ?? []))];
   const kind = node.tier ? `${node.kind} in tier ${node.tier}` : node.kind;
-  return element("p", "muted", `${kind} · ${node.guid}${lids.length ? ` · LID ${lids.join(", ")}` : ""}`);
+  const firmware = node.firmware ? ` · firmware ${node.firmware}` : "";
+  return element("p", "muted", `${kind} · ${node.guid}${lids.length ? ` · LID ${lids.join(", ")}` : ""}${firmware}`);
 }
 
 /** @param {Link[]} links @param {Device} [node] the one from which they are seen */
@@ -163,6 +164,7 @@ function bothEnds({ ends, isLost }, counters) {
       ...row("State", (port) => port.state ?? (port.lost && "gone")),
       ...row(isLost ? "Last rate" : "Rate", (port) => port.rate),
       ...row("LID", (port) => port.lid?.toString()),
+      ...row("Last went down", (port) => port.last_down),
       ...row("Other end", (port) => port.silent),
       ...row("Counters", (port) => (port.unread ? `unknown (${port.unread})` : !port.values && !port.lost && "not read")),
       ...section(seconds ? `Errors, and ▲ new in ${span(seconds)}` : "Errors", counterRows((counter, index) => counter.error && hasCounted(index))),
@@ -175,10 +177,26 @@ function bothEnds({ ends, isLost }, counters) {
         row("FEC mode", (port) => port.fec?.mode),
         row("Raw bit error rate", ({ fec }) => (fec?.ber ? ratioText(fec.ber) : fec?.why && element("span", "muted", fec.why))),
         ...lanes.map((lane) => row(`Lane ${lane}`, ({ fec }) => laneCell(fec?.lanes ?? [], lane))),
+        row("Effective bit error rate", ({ fec }) => fec?.effective && ratioText(fec.effective), "after FEC"),
+        row("Symbol bit error rate", ({ fec }) => fec?.symbol && ratioText(fec.symbol), "after FEC and retransmission"),
+        row("Blocks sent again", ({ fec }) => fec?.resent && ratioText(fec.resent)),
         row("Uncorrectable blocks", ({ fec }) => fec?.lost !== undefined && count(fec.lost, fec.newly_lost)),
+      ]),
+      ...section("Cable", [
+        row("Module", ({ module }) => module?.make),
+        row("Serial", ({ module }) => module?.serial),
+        row("Length", ({ module }) => module?.metres !== undefined && `${module.metres} m`),
+        row("Temperature", ({ module }) => module?.celsius !== undefined && `${module.celsius.toFixed(1)} °C`),
+        row("Light received", ({ module }) => light(module?.receives)),
+        row("Light sent", ({ module }) => light(module?.sends)),
       ]),
       ...section("Traffic", counterRows((counter) => !counter.error)),
       ...section("Errors at zero", counterRows((counter, index) => counter.error && !hasCounted(index)))));
+}
+
+/** @param {number[]} [lanes] */
+function light(lanes) {
+  return lanes && `${lanes.map((dbm) => dbm.toFixed(1)).join(", ")} dBm`;
 }
 
 /** The bar spans error rates from 1e-15 to 1e-3. @param {Ratio[]} lanes @param {number} lane @returns {Child | Child[]} */

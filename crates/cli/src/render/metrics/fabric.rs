@@ -1,6 +1,8 @@
 //! A fabric's ports. What treydock/infiniband_exporter also has keeps its names and labels, under
 //! `infiniband_`; the rest is under `ibscope_`.
 
+mod phy;
+
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
@@ -52,7 +54,8 @@ pub(crate) fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> 
     }
     failures(out, kinds)?;
     states(out, &ports)?;
-    fec(out, snapshot, &ports)
+    fec(out, snapshot, &ports)?;
+    phy::write(out, snapshot, &ports)
 }
 
 fn series(snapshot: &Snapshot) -> Vec<Series<'_>> {
@@ -194,7 +197,7 @@ fn states(out: &mut dyn Write, ports: &[Series<'_>]) -> io::Result<()> {
     let links = ports.iter().filter_map(|series| {
         let Rate { width, speed } = series.rate()?;
         let labels = series.labels.and("width", width).and("speed", speed);
-        Some((labels.and("fec", or(series.port.fec_mode(), "")), 1))
+        Some((labels.and("fec", or(series.port.fec_mode_name(), "")), 1))
     });
     family(out, "ibscope_port_link_info", "The link's width, speed and FEC mode.", links)?;
     let saturated = ports.iter().flat_map(|series| {
@@ -230,7 +233,7 @@ fn fec(out: &mut dyn Write, snapshot: &Snapshot, ports: &[Series<'_>]) -> io::Re
             .filter_map(|(series, sample)| Some((&series.labels, sample.uncorrectable_blocks()?))),
     )?;
     let baseline = Baseline::new(snapshot, None);
-    let ratios = samples().filter_map(|(series, _)| {
+    let ratios = ports.iter().filter_map(|series| {
         let ratio = baseline.quality(series.id).ok()?.raw_ber.ok()?.value().unwrap_or(0.0);
         Some((&series.labels, format!("{ratio:.3e}")))
     });

@@ -1,0 +1,166 @@
+//! What a port's registers say of its cable and its physical layer. See docs/optics.md.
+
+mod quality;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ibscope_wire::vendor::{
+    Blame, DownReason, Histogram, HistogramBins, LaneMap, Light, LinkDownInfo, ModuleInfo,
+    OperationInfo, Page, PhyMode, PhyStatistics, Retransmissions,
+};
+pub use quality::PhyQuality;
+use serde::{Deserialize, Serialize};
+use serde_with::{serde_as, skip_serializing_none};
+
+use super::{Port, Unread, stored};
+
+/// The pages of a port's registers. One that is neither here nor in `unread` was not asked for.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Phy {
+    /// How the link runs.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub operation: Option<OperationInfo>,
+    /// Why it last went down.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub link_down: Option<LinkDownInfo>,
+    /// What is plugged in.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub module: Option<ModuleInfo>,
+    /// Which of the module's lanes are the port's, read where it has more than the link.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub lane_map: Option<LaneMap>,
+    /// The blocks received, by their bad symbols.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub histogram: Option<Histogram>,
+    /// What the histogram's bins stand for.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub histogram_bins: Option<HistogramBins>,
+    /// Why a page is missing, those of [`PhyCounters`] included.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unread: BTreeMap<Page, Unread>,
+}
+
+/// A port's physical-layer counters at one time.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PhyCounters {
+    /// The bits received, and the errors among them.
+    #[serde_as(as = "stored::Bytes")]
+    pub statistics: PhyStatistics,
+    /// The blocks sent again, on a link that does that.
+    #[serde_as(as = "Option<stored::Bytes>")]
+    pub retransmissions: Option<Retransmissions>,
+    /// Microseconds since the Unix epoch.
+    at: u64,
+}
+
+impl PhyCounters {
+    /// The counters that a port gave at `at`, counted from the Unix epoch.
+    pub fn new(statistics: PhyStatistics, at: Duration) -> Self {
+        Self { statistics, retransmissions: None, at: at.as_micros() as u64 }
+    }
+}
+
+/// The optical power in one direction, on the lanes that a link uses.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Power {
+    /// In dBm, by the link's lane. No light reads as -40.
+    pub lanes: Vec<f64>,
+    /// Below this, the module raises an alarm.
+    pub low_alarm: f64,
+}
+
+impl Power {
+    /// The dimmest lane, and its power.
+    pub fn lowest(&self) -> Option<(usize, f64)> {
+        self.lanes.iter().copied().enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// Whether a lane is below the module's threshold.
+    pub fn is_low(&self) -> bool {
+        self.lowest().is_some_and(|(_, power)| power < self.low_alarm)
+    }
+}
+
+impl Port {
+    /// The error correction that it runs, as its registers name it.
+    pub fn phy_mode(&self) -> Option<PhyMode> {
+        Some(self.phy.as_ref()?.operation.as_ref()?.mode())
+    }
+
+    /// The name of its error correction: the registers', which know the vendor's modes, or else
+    /// the standard one.
+    pub fn fec_mode_name(&self) -> Option<String> {
+        let standard = || self.fec_mode().map(|mode| mode.to_string());
+        self.phy_mode().map(|mode| mode.to_string()).or_else(standard)
+    }
+
+    /// The cable or transceiver in it, if it has one and that was read.
+    pub fn module(&self) -> Option<&ModuleInfo> {
+        self.phy.as_ref()?.module.as_ref().filter(|module| module.is_present())
+    }
+
+    /// Whether its module is above its own threshold for temperature.
+    pub fn is_hot(&self) -> bool {
+        let readings = self.module().and_then(|module| module.celsius().zip(module.hot_alarm()));
+        readings.is_some_and(|(now, alarm)| now > alarm)
+    }
+
+    /// The light that it receives, if its link is up.
+    pub fn rx_power(&self) -> Option<Power> {
+        self.power(self.module()?.received()?, |map| match map.has_rx_lanes() {
+            true => map.rx_lanes(),
+            false => map.tx_lanes(),
+        })
+    }
+
+    /// The light that it sends, if its link is up.
+    pub fn tx_power(&self) -> Option<Power> {
+        self.power(self.module()?.sent()?, LaneMap::tx_lanes)
+    }
+
+    /// Why its link last went down, in words, if it has.
+    pub fn last_down(&self) -> Option<String> {
+        let info = self.phy.as_ref()?.link_down.as_ref()?;
+        let reasons = match (info.local_reason(), info.remote_reason()) {
+            (DownReason::Never, DownReason::Never) => return None,
+            (own, DownReason::Never) => own.to_string(),
+            (DownReason::Never, far) => format!("{far} at the far end"),
+            (own, far) => format!("{own}, and {far} at the far end"),
+        };
+        Some(match info.blame() {
+            Blame::Local => format!("{reasons}; this end dropped it"),
+            Blame::Remote => format!("{reasons}; the far end dropped it"),
+            _ => reasons,
+        })
+    }
+
+    /// Whether its module has lanes that its link does not use. They may be another port's, or dark.
+    pub(crate) fn needs_lane_map(&self, module: &ModuleInfo) -> bool {
+        self.lanes_up().is_some_and(|lanes| module.connector().lanes() != Some(lanes))
+    }
+
+    fn lanes_up(&self) -> Option<u8> {
+        self.width?.lanes().filter(|_| self.is_cabled())
+    }
+
+    fn power(&self, light: Light, mapped: fn(&LaneMap) -> [u8; 8]) -> Option<Power> {
+        let width = self.lanes_up()?;
+        let places = match self.needs_lane_map(self.module()?) {
+            true => {
+                mapped(self.phy.as_ref()?.lane_map.as_ref().filter(|map| map.width() >= width)?)
+            }
+            false => std::array::from_fn(|lane| lane as u8),
+        };
+        let lanes = places.get(..width.into())?.iter();
+        let lanes = lanes.map(|&place| light.lanes.get(usize::from(place)).copied());
+        Some(Power { lanes: lanes.collect::<Option<_>>()?, low_alarm: light.low_alarm })
+    }
+}

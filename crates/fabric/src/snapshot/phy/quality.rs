@@ -1,0 +1,203 @@
+//! Error rates from the physical-layer counters: between two reads, or since they were cleared.
+
+use std::time::Duration;
+
+use ibscope_wire::Rate;
+use ibscope_wire::smp::FecMode;
+use ibscope_wire::vendor::{PhyMode, PhyStatistics, Retransmissions};
+
+use super::PhyCounters;
+use crate::{Estimate, NoRate, Port, Quality};
+
+/// Stands for the mode of a port that does not say which it runs.
+const UNTOLD: FecMode = FecMode::Unknown(u16::MAX);
+
+/// The bit errors in what one port received, at each stage of correction.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PhyQuality {
+    /// The mode that the link runs.
+    pub mode: Option<PhyMode>,
+    /// The time that the rates cover.
+    pub elapsed: Duration,
+    /// That time began when the counters were cleared, not with an earlier read.
+    pub is_since_clear: bool,
+    /// Bad bits before any correction, for each bit.
+    pub raw: Estimate,
+    /// The same for each lane; empty if the device does not count by lane, or other lanes counted.
+    pub lanes: Vec<Estimate>,
+    /// Bad bits after FEC, if the device counts them.
+    pub effective: Option<Estimate>,
+    /// Bad bits after FEC and retransmission. Their packets are lost.
+    pub symbol: Estimate,
+    /// Blocks that had to be sent again to this port, for each block received.
+    pub retransmitted: Option<Estimate>,
+}
+
+impl PhyCounters {
+    /// The rates on a link that runs at `rate`: since `earlier`, or if there is none or the
+    /// counters have been cleared meanwhile, since they were.
+    pub(crate) fn quality(
+        &self,
+        earlier: Option<&Self>,
+        rate: Rate,
+        mode: Option<PhyMode>,
+    ) -> Result<PhyQuality, NoRate> {
+        let (width, lane_rate) =
+            rate.width.lanes().zip(rate.speed.signalling_rate()).ok_or(NoRate::NotOffered)?;
+        let now = &self.statistics;
+        let earlier = earlier.filter(|earlier| self.follows(earlier));
+        let then = earlier.map(|earlier| earlier.statistics.clone()).unwrap_or_default();
+        let elapsed = Duration::from_millis(now.milliseconds() - then.milliseconds());
+        // At 4xNDR the count of bits fills up in 502 days, and no source says what it does then.
+        let may_have_wrapped =
+            lane_rate * f64::from(width) * elapsed.as_secs_f64() >= u64::MAX as f64;
+        if may_have_wrapped || now.received_bits() == u64::MAX {
+            return Err(NoRate::Saturated);
+        }
+        let bits = match now.received_bits().wrapping_sub(then.received_bits()) {
+            0 => return Err(NoRate::NotOffered),
+            bits => bits as f64,
+        };
+        let rise = |count: fn(&PhyStatistics) -> u64| count(now) - count(&then);
+        let by_lane: Vec<_> =
+            now.lane_errors().iter().zip(then.lane_errors()).map(|(a, b)| a - b).collect();
+        let lane_sum = by_lane.iter().copied().fold(0, u64::saturating_add);
+        let (symbol, effective) =
+            (rise(PhyStatistics::symbol_errors), rise(PhyStatistics::effective_errors));
+        let raw = lane_sum.max(rise(PhyStatistics::corrected_bits)).max(effective).max(symbol);
+        let lanes = match by_lane.split_at_checked(width.into()) {
+            Some((own, rest)) if rest.iter().all(|&n| n == 0) && (lane_sum > 0 || raw == 0) => own,
+            _ => &[],
+        };
+        let in_bits = |events| Estimate { events, trials: bits };
+        Ok(PhyQuality {
+            mode,
+            elapsed,
+            is_since_clear: earlier.is_none(),
+            raw: in_bits(raw),
+            lanes: (lanes.iter())
+                .map(|&events| Estimate { events, trials: bits / f64::from(width) })
+                .collect(),
+            // Older firmware leaves the field zero, which cannot be if errors got further.
+            effective: (now.effective_errors() > 0 || now.symbol_errors() == 0)
+                .then(|| in_bits(effective)),
+            symbol: in_bits(symbol),
+            retransmitted: self.retransmitted(earlier),
+        })
+    }
+
+    /// Whether the counters have run on from `earlier` without being cleared.
+    fn follows(&self, earlier: &Self) -> bool {
+        let errors = |all: &PhyStatistics| {
+            let totals = [all.symbol_errors(), all.corrected_bits(), all.effective_errors()];
+            totals.into_iter().chain(all.lane_errors())
+        };
+        let (now, then) = (&self.statistics, &earlier.statistics);
+        let counted = now.milliseconds().saturating_sub(then.milliseconds());
+        let passed = self.at.saturating_sub(earlier.at) / 1000;
+        // A clear hides in counts that have grown back, but not in the device's own clock.
+        let slack = (passed / 100).max(2000);
+        counted > 0
+            && counted.saturating_add(slack) >= passed
+            && errors(now).zip(errors(then)).all(|(now, then)| now >= then)
+    }
+
+    fn retransmitted(&self, earlier: Option<&Self>) -> Option<Estimate> {
+        let (now, start) = (self.retransmissions.as_ref()?, Retransmissions::default());
+        let then = earlier.map_or(Some(&start), |earlier| earlier.retransmissions.as_ref())?;
+        let blocks = now.received().checked_sub(then.received()).filter(|&blocks| blocks > 0)?;
+        Some(Estimate {
+            events: now.rejected().checked_sub(then.rejected())?,
+            trials: blocks as f64,
+        })
+    }
+}
+
+impl PhyQuality {
+    /// These rates in place of the `standard` counters', which count symbols and not bits. Only
+    /// where those alone can tell of the present do they stay.
+    pub(crate) fn over(self, standard: Option<Quality>, port: &Port) -> Quality {
+        let standard = match standard {
+            Some(recent) if self.is_since_clear && recent.raw_ber.is_ok() => return recent,
+            other => other.filter(|_| !self.is_since_clear),
+        };
+        let mode = self.mode.and_then(PhyMode::nearest_standard).or(port.fec_mode());
+        Quality {
+            mode: mode.unwrap_or(UNTOLD),
+            elapsed: standard.as_ref().map_or(self.elapsed, |standard| standard.elapsed),
+            raw_ber: Ok(self.raw),
+            lanes: self.lanes.clone(),
+            uncorrectable: standard.and_then(|standard| standard.uncorrectable),
+            phy: Some(self),
+        }
+    }
+}
+
+impl Quality {
+    /// The name of the mode that the link ran, which may be a vendor's.
+    pub fn mode_name(&self) -> String {
+        match self.phy.as_ref().and_then(|phy| phy.mode) {
+            Some(mode) => mode.to_string(),
+            None if self.mode == UNTOLD => "unknown".into(),
+            None => self.mode.to_string(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Counters that have run for `age` seconds at 4xHDR, read at second `at`.
+    fn counters(at: u64, age: u64, lanes: [u64; 4]) -> PhyCounters {
+        let statistics = PhyStatistics::default()
+            .with_milliseconds(age * 1000)
+            .with_received_bits(age.wrapping_mul(212_500_000_000))
+            .with_lane_errors(std::array::from_fn(|lane| lanes.get(lane).copied().unwrap_or(0)));
+        PhyCounters::new(statistics, Duration::from_secs(at))
+    }
+
+    fn rates(now: &PhyCounters, earlier: Option<&PhyCounters>) -> Result<PhyQuality, NoRate> {
+        now.quality(earlier, "4xHDR".parse().unwrap(), None)
+    }
+
+    #[test]
+    fn one_read_covers_the_time_since_the_clear_and_two_the_time_between() {
+        let (then, now) = (counters(0, 90, [10; 4]), counters(10, 100, [10, 110, 10, 10]));
+        let once = rates(&now, None).unwrap();
+        assert_eq!(
+            (once.raw, once.is_since_clear),
+            (Estimate { events: 140, trials: 2.125e13 }, true)
+        );
+        let twice = rates(&now, Some(&then)).unwrap();
+        assert_eq!((twice.elapsed.as_secs(), twice.is_since_clear), (10, false));
+        assert_eq!(twice.lanes[1], Estimate { events: 100, trials: 5.3125e11 });
+    }
+
+    #[test]
+    fn a_clear_is_noticed_even_if_the_counts_have_grown_back() {
+        let then = counters(0, 60, [10; 4]);
+        for now in [counters(3600, 600, [50; 4]), counters(10, 70, [9; 4]), counters(9, 5, [10; 4])]
+        {
+            assert!(rates(&now, Some(&then)).unwrap().is_since_clear);
+        }
+    }
+
+    #[test]
+    fn a_count_of_bits_that_may_have_wrapped_serves_only_between_two_reads() {
+        let wrap = u64::MAX / 212_500_000_000;
+        let (then, now) = (counters(0, wrap - 5, [0; 4]), counters(10, wrap + 5, [1; 4]));
+        assert_eq!(rates(&now, None), Err(NoRate::Saturated));
+        assert_eq!(rates(&now, Some(&then)).unwrap().raw, Estimate { events: 4, trials: 2.125e12 });
+        assert_eq!(rates(&counters(0, 0, [0; 4]), None), Err(NoRate::NotOffered));
+    }
+
+    #[test]
+    fn fields_that_older_firmware_leaves_zero_are_unknown() {
+        let mut old = counters(0, 10, [0; 4]);
+        old.statistics = old.statistics.with_corrected_bits(500).with_symbol_errors(3);
+        let quality = rates(&old, None).unwrap();
+        assert_eq!((quality.raw.events, quality.lanes.len(), quality.effective), (500, 0, None));
+    }
+}

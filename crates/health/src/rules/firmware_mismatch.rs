@@ -1,0 +1,56 @@
+//! `firmware-mismatch`: devices of one board run different firmware.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use ibscope_fabric::{NodeId, PortId, printable, some_of};
+use ibscope_wire::vendor::FirmwareVersion;
+
+use crate::context::Context;
+use crate::finding::Draft;
+use crate::{Code, Severity, words};
+
+const NAMES_SHOWN: usize = 3;
+
+type Versions = BTreeMap<FirmwareVersion, Vec<NodeId>>;
+
+pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+    let mut boards = BTreeMap::<String, Versions>::new();
+    for (id, node) in context.scope.nodes(context.snapshot) {
+        let firmware = node.firmware.as_ref().and_then(|info| info.board().zip(info.version()));
+        if let Some((board, version)) = firmware {
+            boards.entry(board).or_default().entry(version).or_default().push(id);
+        }
+    }
+    let mixed = boards.into_iter().filter(|(_, versions)| versions.len() > 1);
+    mixed.map(|(board, versions)| draft(context, &board, versions)).collect()
+}
+
+fn draft(context: &Context<'_>, board: &str, versions: Versions) -> Draft {
+    let snapshot = context.snapshot;
+    // The commonest comes first, and of two as common the later.
+    let mut versions: Vec<_> = versions.into_iter().collect();
+    versions.sort_by_key(|(version, nodes)| Reverse((nodes.len(), *version)));
+    let others = || versions[1..].iter().flat_map(|(_, nodes)| nodes.iter().copied());
+    let message = format!(
+        "{} of board {} {} other firmware than the {} with {}",
+        words::count(others().count(), "device"),
+        printable(board),
+        if others().count() == 1 { "runs" } else { "run" },
+        versions[0].1.len(),
+        versions[0].0
+    );
+    let lines = versions.iter().map(|(version, nodes)| {
+        let names: Vec<_> = nodes.iter().map(|&node| snapshot[node].name()).collect();
+        format!("{version}: {}", some_of(&names, NAMES_SHOWN))
+    });
+    let agent = |node: NodeId| -> Option<PortId> {
+        let port = snapshot[node].ports().iter().find(|port| port.lid.is_some())?;
+        Some(node.port(port.number()))
+    };
+    Draft::new(Code::FirmwareMismatch, Severity::Notice, message)
+        .ports(others().filter_map(agent).map(|port| context.name(port)))
+        .evidence(lines)
+        .action("Unless an upgrade is under way, bring them to one version.")
+        .weight(others().count() as f64)
+}
