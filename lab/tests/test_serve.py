@@ -91,14 +91,18 @@ def prometheus(directory, target):
 def test_the_shipped_files_pass_their_checkers(tmp_path):
     for check in ["test rules ibscope.rules.test.yml", "check config prometheus.yml"]:
         subprocess.run(["promtool", *check.split()], cwd=DIST / "prometheus", check=True)
-    unit = tmp_path / "ibscope-serve.service"
+
+
+@pytest.mark.parametrize(("name", "exposure"), [("serve", 25), ("srp", 40)])
+def test_the_units_are_valid_and_confined(tmp_path, name, exposure):
+    unit = tmp_path / f"ibscope-{name}.service"
     unit.write_text(
         (DIST / "systemd" / unit.name).read_text().replace("/usr/local/bin/ibscope", str(IBSCOPE))
     )
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
     subprocess.run(
-        ["systemd-analyze", "security", "--offline=true", "--threshold=25", unit], check=True
+        ["systemd-analyze", "security", "--offline=true", f"--threshold={exposure}", unit], check=True
     )
 
 

@@ -239,11 +239,11 @@ fn a_description_cannot_drive_the_terminal_or_add_a_line() {
 }
 
 #[test]
-fn a_slow_administrator_still_gives_the_service_levels() {
-    let site = small("network = { delay = '2s' }");
-    site.stock("s.toml", "ibnetdiscover -t 5000 --cache cache");
-    let run = site.stock("s.toml", "ibqueryerrors --router --load-cache cache");
-    assert!(run.status == 0 && !run.err.contains("service level"), "{}", run.err);
+fn counters_are_read_on_service_level_0_if_no_administrator_answers() {
+    let site = small("fault = [{ kind = 'no-subnet-manager', configured = true }]");
+    let run = site.stock("s.toml", "ibqueryerrors");
+    run.fails(0, "using service level 0");
+    assert!(run.out.contains("18 nodes checked"), "{}", run.out);
 }
 
 #[test]

@@ -204,7 +204,7 @@ fn cables_lists_alarms_first_and_powers_as_numbers() {
         json!({"lanes": [-0.8, -0.9, -12.6, -1.1], "low_alarm": -10.0})
     );
     let csv = run("cables --sim demo spine02-01:6 --format csv").out;
-    assert!(csv.lines().count() == 3 && csv.contains(",-12.6,1,cable-low-power,"), "{csv}");
+    assert!(csv.lines().count() == 3 && csv.contains(",-12.6,0.7,cable-low-power,"), "{csv}");
 }
 
 #[test]

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::{Run, Site, run};
 
-const ONE: &str = "fat_tree = { radix = 4, pods = 1 }\n[[srp_target]]\nat = 'node2'\n";
-const GUID: &str = "@GUID@";
-const LOGIN: &str = "@LOGIN@";
+const ONE: &str = "fat_tree = { radix = 4, pods = 1 }\n[[srp_target]]\nat = 'node02'\n";
+const GUID: &str = "0002c90300000060";
+const LOGIN: &str = "id_ext=0002c90300000060,ioc_guid=0002c90300000060,\
+    dgid=fe800000000000000002c90300000060,pkey=ffff,service_id=0002c90300000060";
 
 fn column(document: &Value, key: &str) -> Value {
     document["targets"].as_array().unwrap().iter().map(|target| target[key].clone()).collect()
@@ -60,6 +61,15 @@ fn the_demo_s_targets_are_listed_and_explained() {
         site.run(&format!("srp connect --sim demo --rules rules --ioc-guid {guid}")).status,
         1
     );
+}
+
+/// Files of released versions are never regenerated.
+#[test]
+fn a_version_1_scenario_keeps_its_targets() {
+    let site = Site::with(&[("old.toml", include_str!("../data/scenario-v1-srp.toml"))]);
+    let listed = site.run("srp list --sim old.toml --json").json();
+    assert_eq!(column(&listed, "lid"), json!([12, 12, 12, 12, 12, 12, 12, 12, 13, 14]));
+    assert_eq!(listed["problems"][0]["place"], "LID 16");
 }
 
 #[test]
@@ -191,7 +201,7 @@ fn the_stock_names_print_the_stock_formats() {
     let site = Site::with(&[("s.toml", ONE), ("allow", "a queue_size=128\n"), ("deny", "d\n")]);
     let unit = format!(
         "IO Unit Info:
-    port LID:        @LID@
+    port LID:        0006
     port GID:        fe80000000000000{GUID}
     change ID:       0001
     max controllers: 0x10

@@ -32,9 +32,13 @@ fn a_version_1_trace_is_decoded_and_replayed_whole() {
     fs::write(site.path("old"), include_bytes!("../data/trace-v1.pcapng.gz")).unwrap();
     let again = site.run("check --interval 5s --replay old --json");
     assert_eq!((again.status, again.err.as_str()), (1, ""));
-    assert_eq!(codes(&again.json()), ["CODES"]);
+    let faults = "multiple-masters node-unresponsive link-errors link-narrow link-not-active \
+                  mtu-mismatch counters-unreadable congestion counter-saturated";
+    assert_eq!(codes(&again.json()).join(" "), faults);
     let listing = site.run("decode old --brief").out;
-    assert_eq!(listing.lines().last(), Some("SUMMARY"));
+    let summary = "984 MADs in 984 frames of old: 481 answered, in 769 us on average and 1.4 ms \
+                   at most (#676); 16 time-outs";
+    assert_eq!(listing.lines().last(), Some(summary));
 }
 
 #[test]
