@@ -67,7 +67,7 @@ class Fabric:
         seen = {}
         if tap is not None:
             seen = json.loads(report.read_text()) | {"megabytes": int(memory.read_text()) / 1024}
-        return Run(done.returncode, out.read_text(), done.stderr, seen)
+        return Run(done.returncode, out.read_text(errors="replace"), done.stderr, seen)
 
     def ibscope(self, *arguments: Argument, tap: Sequence[Argument] | None = None) -> Run:
         return self.run(IBSCOPE, *arguments, tap=tap)

@@ -69,7 +69,7 @@ FILES = {
 COMMON = {
     "-z": ["-z right.conf", "-z wrong.conf", "-z wrong.conf -C ibsim0", "--config=absent"],
     "-C": ["-C ibsim0", "--Ca mlx9_9"],
-    "-P": ["-P 1", "-P0", "--Port 7"],
+    "-P": ["-P 1", "-P 0", "--Port 7"],
     "-t": ["-t 300", "-t 0"],
     "-y": ["-y 0x1234"],
     "-Y": ["-Y 0", "--pkey-idx 65536"],
@@ -195,8 +195,8 @@ CLEARS = [
     "perfquery -R {leaf} 2 0x0008",
     "perfquery -R {leaf} 2",
     "perfquery -x -r {leaf} 2",
-    "perfquery -R -x {far} 1",
     "perfquery -r -a {far}",
+    "perfquery -R -x {far} 1",
     "perfquery -R {spine} 1,2",
     "perfquery -R -a {spine}",
     "perfquery -r -D {leaf} 5",

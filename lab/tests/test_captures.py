@@ -57,7 +57,9 @@ MESSAGES = {
 def number(name, value):
     if name.endswith("GID"):
         return int(ipaddress.ip_address(value)) if ":" in value else int(value, 16)
-    return int(value, 16) if name in ("PrivateData", "ARI") else int(str(value), 0)
+    if name in ("PrivateData", "ARI"):
+        return bytes.fromhex(value).rstrip(b"\0")
+    return int(str(value), 0)
 
 
 def native(transport, is_global=False):
@@ -144,7 +146,9 @@ def test_random_connection_messages_decode_as_in_tshark(tmp_path, message):
         # tshark takes the vendor's ID for reserved bits.
         assert {name for name in found if "VendorID" not in name} == set(names.values())
         for theirs, ours in names.items():
-            assert number(ours, found[ours]) == number(ours, frame[theirs]), ours
+            # tshark shows only the upper 12 of a flow label's 20 bits.
+            value = found[ours] >> 8 if ours.endswith("FlowLabel") else found[ours]
+            assert number(ours, value) == number(ours, frame[theirs]), ours
 
 
 def test_the_addresses_in_a_request_are_those_that_tshark_finds():

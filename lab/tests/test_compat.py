@@ -30,7 +30,7 @@ from rig import IBSCOPE, LAB, STOCK, ibsim, served
 
 #: Where a node's part of a whole-fabric listing starts.
 BLOCKS = {
-    "ibnetdiscover": r"(?=^\n|^(?:SW|CA|RT|DR) |^\w+\t : )",
+    "ibnetdiscover": r"(?=^\n|^(?:SW|CA|RT|DR) |^\w+\t : |^(?:Non-)?Chassis)",
     "iblinkinfo": r"(?=^(?:[<>] )?(?:Switch:|CA:|Router:|0x))",
     "ibqueryerrors": r"(?=^Errors|^Data|^\n)",
     "dump_fts": r"(?=^Unicast|^Multicast)",
@@ -39,6 +39,7 @@ MOVING = r"Port(?:Unicast|Multicast)?(?:Xmit|Rcv)(?:Data|Pkts)"
 ASIDE = [
     # Error texts and debugging traces are each side's own.
     (r"^(?:\S+: iberror: |Fatal error: |Usage: |ibdebug: |\[\d+\] \w+: ).*\n\n?", ""),
+    (r"^\S+\.c:\d+; .*\n", ""),
     (r"(generated on|Total MADs used:|activity count|ActCount\.+).*?(?= priority|$)", r"\1"),
     # The stock ibnetdiscover -s prints a node before it has read these.
     (r"^(DR path .* portnum \d+) lid .*", r"\1"),
@@ -112,6 +113,8 @@ class Pair:
             program = [(self.links if side == "ours" else STOCK) / tool]
             if (side, tool) == ("stock", "ibstatus"):
                 program = self.ibstatus_script()
+            elif side == "stock":
+                program = ["sh", "-c", PRELOAD, self.links.parent / "heap.so", *program]
             # A stock tool may wait for ever, and only a stock tool may crash.
             run = self.fabric.run("timeout", 5, *program, *arguments)
             if side == "ours" or not (run.status < 0 or 128 < run.status < 160):
@@ -156,9 +159,11 @@ class Pair:
         """A stock partial scan misreads the cable that it came by. Its whole scans do not."""
         whole = "".join(self.run("stock", line).out for line in WHOLE_SCANS) if "==>" in text else ""
         peers = dict(re.findall(r"^(.*==>)(.*)$", whole, re.M))
-        return re.sub(r"^(.*==>)(.*)$", lambda end: end[1] + peers[end[1]], text, flags=re.M)
+        link = re.compile(r"^(.*==>)(.*)$", re.M)
+        return link.sub(lambda end: end[1] + peers.get(end[1], end[2]), text)
 
 
+PRELOAD = 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"'
 WHOLE_SCANS = ["iblinkinfo", "ibqueryerrors --counters -r --skip-sl"]
 COPY_SYSFS = """import ctypes, os, shutil
 ctypes.CDLL(None).opendir(b"/sys/class/infiniband")
@@ -170,6 +175,8 @@ def links(tmp_path_factory):
     directory = tmp_path_factory.mktemp("compat") / "bin"
     subprocess.run([IBSCOPE, "compat", "--install", directory], check=True)
     (directory.parent / "lab.topo").write_text(topology())
+    heap = ["-o", directory.parent / "heap.so", LAB / "tests/lenient_heap.c"]
+    subprocess.run(["cc", "-Wall", "-Werror", "-shared", "-fPIC", *heap], check=True)
     return directory
 
 
@@ -293,21 +300,42 @@ def test_ports_are_changed_as_by_the_stock_tools(links):
         assert_same_effects(ours, theirs, CHANGES, readings)
 
 
+#: Bytes in which the stock tools cannot take every value, and the bits that they can: reserved
+#: ones, text, tables that are longer than the protocol allows, and numbers that overrun a buffer.
+MASKS = {
+    "pi": (range(39, 41), 0x3F),
+    "pesc": (range(4, 160), 0x01),
+    "cpi": ([32], 0),
+    "nr": (range(44, 108), 0x7F),
+    "vlar": (range(8, 72, 2), 0x0F),
+    "pktr": (range(2, 4), 0),
+}
+
+
+def within_the_stock_tools_limits(name, noise):
+    data, (places, mask) = bytearray(noise), MASKS.get(name, ([], 0))
+    for place in places:
+        data[place] &= mask
+    if name == "sr":
+        data[48:112] = noise[48:80].hex().encode()
+    return data
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_attributes_and_records_print_as_in_the_stock_tools(links, seed):
     noise = random.Random(seed)
     smps, counters = "pi pie si mepi pkeys sl2vl vlarb gi mft lft".split(), OPTIONAL_COUNTERS  # noqa: SIM905
     short = {"-X": "xmtsl", "-S": "rcvsl", "-D": "xmtdisc", "-E": "rcverr", "-T": "pesc"}
     names = [(short | {"-c": "smplctl"}).get(flag, flag[2:]) for flag in counters] + ["pc", "pce"]
-    sizes = dict(cpi=72, nr=108, pir=68, sl2vl=16, pktr=72, vlar=72, iir=60, lr=6, sr=176, pr=64)
+    sizes = dict(cpi=72, nr=108, pir=68, sl2vl=16, pktr=72, vlar=72, iir=60, lr=6, sr=168, pr=64)
     sizes |= dict(mcmr=52, lftr=72, mftr=72, gir=72, swir=24, smir=25)
     extra = ""
     for name in smps + names:
-        data = bytearray(noise.randbytes(64 if name in smps else 192))
+        data = within_the_stock_tools_limits(name, noise.randbytes(64 if name in smps else 160))
         data[1] = data[1] if name in smps else 2
         extra += f"[[attribute]]\nname = '{name}'\nhex = '{data.hex()}'\nat = '{guid('spine')}'\n"
     for name, size in sizes.items():
-        data = bytearray(noise.randbytes(size))
+        data = within_the_stock_tools_limits(name, noise.randbytes(size))
         extra += f"[[attribute]]\nname = '{name}'\nhex = '{data.hex()}'\n"
     with simulated(links) as healthy, simulated(links, extra) as pair:
         pair.words = healthy.words

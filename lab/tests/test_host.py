@@ -126,9 +126,7 @@ def test_real_machines_trees_read_as_their_files_say(tmp_path, tree):
         files = numbers(home / "counters")
         for name, value in numbers(home / "counters_ext").items():
             name = name.removesuffix("_64").replace("port_unicast", "unicast")
-            name = name.replace("port_multicast", "multicast")
-            if files.get(name, 0) < 2**32:
-                files[name] = value
+            files.setdefault(name.replace("port_multicast", "multicast"), value)
         files |= {
             f"{way}_bytes": 4 * files[f"port_{way}_data"]
             for way in ("xmit", "rcv")
@@ -142,12 +140,12 @@ def test_real_machines_trees_read_as_their_files_say(tmp_path, tree):
 
 
 def test_the_storage_daemon_subscribes_at_opensm_and_unsubscribes(small):
-    line = ["ibsim-run", IBSCOPE, "srp", "daemon", "--all", "--dry-run"]
+    line = ["timeout", "60", "ibsim-run", IBSCOPE, "srp", "daemon", "--all", "--dry-run"]
     with subprocess.Popen(
         line, cwd=small.directory, env=small.environment, stderr=subprocess.PIPE, text=True
     ) as daemon:
         try:
-            assert "subscribed to traps 64, 65 and 144" in daemon.stderr.readline()
+            assert any("subscribed to traps 64, 65 and 144" in said for said in daemon.stderr)
             assert "trap_num" in small.stock("saquery", "IIR").out
         finally:
             daemon.terminate()

@@ -23,7 +23,7 @@ setpriv --reuid 65534 ibscope check --sysfs /tmp/sys 2>&1; echo "status $?"
 
 
 def test_the_transport_works_and_refusals_say_why(tmp_path):
-    build = "cargo test -p ibscope-host --test kernel --no-run --locked --message-format json"
+    build = "cargo test --workspace --test kernel --no-run --locked --message-format json"
     messages = subprocess.check_output(build.split(), cwd=LAB, text=True).splitlines()
     [tests] = filter(None, (json.loads(message).get("executable") for message in messages))
     (tmp_path / "script").write_text(SCRIPT)

@@ -201,8 +201,16 @@ def test_top_watches_a_fabric_and_a_signal_restores_the_terminal(small):
         assert_restored(screen)
 
 
+def test_top_ends_when_its_terminal_hangs_up():
+    with terminal(IBSCOPE, "top", "--sim", "demo") as screen:
+        screen.press(until="quit")
+        shell = screen.state("pane_pid")
+        top = int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+    eventually(lambda: not Path(f"/proc/{top}/exe").exists())
+
+
 def test_top_watches_this_host(tmp_path):
-    sysfs = Path(os.environ["IBSCOPE_CORPUS"]) / "sysfs/node_exporter.tar.gz"
+    sysfs = Path(os.environ["IBSCOPE_CORPUS"]) / "sysfs/procfs.tar.gz"
     subprocess.run(["tar", "xf", sysfs, "-C", tmp_path], check=True)
     command = [IBSCOPE, "top", "--local", "--sysfs", tmp_path, "--interval=100ms", "--sort=errors"]
     with terminal(*command) as screen:

@@ -34,6 +34,7 @@ pkill rping
 
 target=(--device rxe0 --gid fe80::ff:fe00:2)
 login=("${target[@]}" --address 192.0.2.2:5555)
+modprobe ib_srpt
 step no-initiator ibscope srp connect "${login[@]}"
 step target srp-target.sh
 step list ibscope srp list "${target[@]}"

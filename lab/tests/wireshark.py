@@ -1,6 +1,7 @@
 """tshark as the judge of what a capture holds."""
 
 import json
+import re
 import subprocess
 
 from rig import IBSCOPE
@@ -13,6 +14,9 @@ HEADER = {
     "infiniband.mad.attributemodifier": "modifier",
     "infiniband.mad.transactionid": "transaction_id",
 }
+#: RoCE has no UDP checksum; tshark takes each segment of a table for the start of a record; and it
+#: lists a trace's comments among its remarks.
+HARMLESS = re.compile(r"Illegal checksum value \(0\)|Trailing stray characters|([\w-]+=\w+ ?)*")
 
 
 def tshark(path, names, only="frame"):
@@ -35,6 +39,7 @@ def assert_headers_agree(path, only="frame"):
     theirs = tshark(path, [*HEADER, "_ws.malformed", "_ws.expert.message"], only)
     assert len(ours) == len(theirs) > 0
     for mad, frame in zip(ours, theirs, strict=True):
+        assert HARMLESS.fullmatch(frame.pop("_ws.expert.message", "")), frame
         assert frame.keys() == HEADER.keys(), frame
         found = {key: int(str(mad[key]), 0) for key in HEADER.values()}
         assert found == {key: int(frame[name], 0) for name, key in HEADER.items()}

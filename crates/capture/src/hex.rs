@@ -29,9 +29,24 @@ pub fn is_raw(start: &[u8]) -> bool {
 
 /// Whether the first hexadecimal in `start` is the beginning of a MAD.
 pub fn is_hex(start: &str) -> bool {
-    let rows = start.lines().filter_map(Row::parse);
+    let rows = lines(start).filter_map(|(_, line)| Row::parse(line));
     let mut first = rows.map(|row| row.bytes).find(|bytes| bytes.len() >= 4).into_iter();
     first.any(|bytes| starts_like_a_mad(&bytes))
+}
+
+/// The numbered lines, without the four rows of the kernel's header that start libibmad's dump of
+/// a request.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut header_rows = 0;
+    (1..).zip(text.lines()).filter(move |(_, line)| {
+        if line.trim_end().ends_with("send buf") {
+            header_rows = 4;
+        } else if header_rows > 0 && Row::parse(line).is_some() {
+            header_rows -= 1;
+            return false;
+        }
+        true
+    })
 }
 
 fn event(mad: &[u8]) -> Event {
@@ -99,7 +114,7 @@ impl Row {
 pub fn parse_hex(text: &str) -> Result<Vec<Event>, FileError> {
     let mut dumps: Vec<(usize, Vec<u8>)> = Vec::new();
     let (mut is_apart, mut is_squeezed, mut has_offsets) = (true, false, false);
-    for (line, text) in (1..).zip(text.lines()) {
+    for (line, text) in lines(text) {
         let Some(mut row) = Row::parse(text) else {
             is_squeezed |= text.trim() == "*";
             is_apart = true;

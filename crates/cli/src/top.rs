@@ -5,7 +5,8 @@ mod host;
 pub(crate) mod sheet;
 mod state;
 
-use std::sync::mpsc::{Receiver, TryRecvError};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -35,13 +36,16 @@ fn run(
     sheets: &Receiver<Result<Sheet>>,
     stop: &Stop,
 ) -> Result<()> {
+    // The library's read never returns once the terminal has hung up, so nothing waits for it.
+    let (sender, events) = mpsc::channel();
+    thread::spawn(move || while sender.send(event::read()).is_ok() {});
     let mut has_changed = true;
     while !stop.is_requested() && !state.has_quit {
         if std::mem::take(&mut has_changed) {
             terminal.draw(|frame| draw::screen(frame, &mut state))?;
         }
-        if event::poll(GLANCE)? {
-            if let Event::Key(key) = event::read()? {
+        if let Ok(event) = events.recv_timeout(GLANCE) {
+            if let Event::Key(key) = event? {
                 state.press(key);
             }
             has_changed = true;

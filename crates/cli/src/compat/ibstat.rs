@@ -37,6 +37,7 @@ fn kind(port: &LocalPort) -> Option<&'static str> {
 
 fn run(args: &Args, out: Out<'_>) -> Result<u8> {
     let number: Option<u8> = args.numeric(1, "the port")?;
+    args.number::<u16>("-Y")?;
     let mut ports: Vec<_> = local_ports(args)?.into_iter().map(|(port, _)| port).collect();
     ports.retain(|port| {
         kind(port).is_some() && args.operand(0).is_none_or(|name| name == port.device)

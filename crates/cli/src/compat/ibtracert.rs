@@ -75,11 +75,16 @@ fn trace(
     out: Out<'_>,
 ) -> Result<()> {
     let group = args.number("-m")?.map(Lid);
-    if args.has("-v") {
+    let mut entered_by = None;
+    if args.has("-v") || group.is_some() {
         let here = Destination::Route(Route::default());
         let approach =
             access.run(async |client| Ok(routes::trace(client, &here, from.lid()).await?))?;
-        Printer::new(&approach, names, false).hops(out, &approach.path.exits)?;
+        let (printer, exits) = (Printer::new(&approach, names, false), &approach.path.exits);
+        entered_by = printer.entries(exits).last().map(|(_, entry)| entry.number);
+        if args.has("-v") {
+            printer.hops(out, exits)?;
+        }
     }
     let trace = access.run(async |client| {
         if !args.has("-f") {
@@ -95,7 +100,10 @@ fn trace(
     })?;
     let (printer, path) = (Printer::new(&trace, names, args.has("-n")), &trace.path);
     match (group, path.end) {
-        (Some(_), End::Arrived(_)) => printer.multicast(out, path.source, &path.exits)?,
+        (Some(_), End::Arrived(_)) => {
+            let source = entered_by.unwrap_or(path.source.number);
+            printer.multicast(out, path.source, source, &path.exits)?
+        }
         (Some(group), End::NoEntry(_)) => bail!("no copy of multicast LID {:#x} arrives", group.0),
         (Some(_), _) => {}
         (None, end) => {
@@ -168,18 +176,19 @@ impl<'a> Printer<'a> {
         })
     }
 
-    fn multicast(&self, out: Out<'_>, source: PortId, exits: &[PortId]) -> io::Result<()> {
+    /// A switch that is the source is shown with the port by which it was `entered`.
+    fn multicast(&self, out: Out<'_>, source: PortId, entered: u8, exits: &[PortId]) -> io::Result<()> {
         let guid = |port: PortId| self.listing.snapshot[port.node].guid;
-        let end = |port: PortId| {
+        let end = |port: PortId, number: u8| {
             format!(
                 "{} {:#x} port {} {}",
                 self.kind(port),
                 guid(port).0,
-                port.number,
+                number,
                 self.lids_and_name(port)
             )
         };
-        writeln!(out, "From {}", end(source))?;
+        writeln!(out, "From {}", end(source, entered))?;
         for (exit, entry) in self.entries(exits) {
             let (kind, number, lid, name) = (
                 self.kind(entry),
@@ -196,6 +205,7 @@ impl<'a> Printer<'a> {
                 ),
             }?;
         }
-        writeln!(out, "To {}", end(self.entries(exits).last().map_or(source, |(_, entry)| entry)))
+        let last = self.entries(exits).last().map_or(source, |(_, entry)| entry);
+        writeln!(out, "To {}", end(last, last.number))
     }
 }

@@ -145,9 +145,10 @@ fn place(finding: &Finding) -> String {
 fn in_full(out: &mut dyn Write, finding: &Finding, all: bool) -> io::Result<()> {
     let Finding { severity, code, message, action, .. } = finding;
     let style = style(*severity);
+    let gap = if finding.ports.is_empty() { "" } else { "  " };
     writeln!(
         out,
-        "\n{style}{severity} {code}{style:#}  {STRONG}{}{STRONG:#}\n  {message}",
+        "\n{style}{severity} {code}{style:#}{gap}{STRONG}{}{STRONG:#}\n  {message}",
         place(finding)
     )?;
     let (shown, folded) = finding.evidence.split_at(finding.evidence.len().min(if all {
