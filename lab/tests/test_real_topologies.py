@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import pytest
-from judge import ERRORS, our_links, perfquery, stock_links
+from judge import findings, ERRORS, our_links, perfquery, stock_links
 
 from rig import IBSCOPE, SELENE, corpus, ibsim
 
@@ -30,7 +30,9 @@ def assert_discovery_equals_stock(fabric):
 def test_selene_is_healthy_and_is_only_read(selene):
     run = selene.ibscope("check", "--json", tap=[])
     summary = {"switches": 666, "adapters": 4341, "routers": 0, "links": 12852}
-    assert (run.status, run.json()["summary"], run.json()["findings"]) == (0, summary, [])
+    assert (run.status, run.json()["summary"]) == (0, summary)
+    # Fifteen of its leaves do lack uplinks.
+    assert [finding[:2] for finding in findings(run)] == [("notice", "uplinks-fewer")] * 15
     assert run.json()["coverage"]["ports_read"] == 25704
     assert (run.tap["sets"], run.tap["peak_smps_in_flight"], run.tap["peak_per_agent"]) == (0, 8, 2)
     assert run.tap["peak_in_flight"] <= 8 + 128
@@ -90,6 +92,7 @@ def test_other_clusters_are_discovered_and_every_listing_reads_back(name):
     with ibsim(corpus(name)) as fabric:
         assert_discovery_equals_stock(fabric)
         live = fabric.ibscope("discover", "--json").json()
+        found = fabric.ibscope("check", "--json").json()["findings"]
         for form in ["-g", "--full", "-s", "-p"]:
             path = fabric.directory / "listing"
             path.write_text(fabric.stock("ibnetdiscover", form).out)
@@ -98,7 +101,8 @@ def test_other_clusters_are_discovered_and_every_listing_reads_back(name):
             # The -p form has port GUIDs only.
             assert form == "-p" or our_links(json.loads(run.stdout)) == our_links(live)
             check = fabric.ibscope("check", "--json", "--topology", path).json()
-            assert check["findings"] == fabric.ibscope("check", "--json").json()["findings"]
+            for ours, live_one in zip(check["findings"], found, strict=True):
+                assert ours == live_one, form
 
 
 @pytest.mark.parametrize("name", [SELENE, *SMALLER])

@@ -3,6 +3,7 @@
 mod cables;
 mod check;
 mod compat;
+mod completions;
 mod counters;
 mod decode;
 mod demo;
@@ -70,6 +71,8 @@ enum Command {
     #[command(subcommand)]
     Sim(sim::Sim),
     Compat(compat::Compat),
+    Completions(completions::Completions),
+    ManPages(completions::ManPages),
 }
 
 impl Cli {
@@ -93,10 +96,11 @@ impl Cli {
             Command::Report(command) => command.run(),
             Command::Serve(command) => command.run(),
             Command::Top(command) => command.run(),
-
             Command::Decode(command) => command.run(),
             Command::Sim(command) => command.run(),
             Command::Compat(command) => command.run(),
+            Command::Completions(command) => command.run(),
+            Command::ManPages(command) => command.run(),
         }
     }
 }

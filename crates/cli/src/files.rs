@@ -1,5 +1,7 @@
 //! Reading and writing the files that the user names. `-` is standard input or output.
 
+mod signals;
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +11,7 @@ use anyhow::{Context, Result};
 use flate2::bufread::MultiGzDecoder;
 use ibscope_fabric::file::{self, FileError};
 use ibscope_fabric::{Snapshot, printable};
+use signals::HeldSignals;
 use tempfile::NamedTempFile;
 
 use crate::outcome::warn;
@@ -22,9 +25,10 @@ pub(crate) fn shown(path: &Path) -> String {
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, FileError>) -> Result<T> {
     let text = match path.to_str() {
         Some("-") => file::read_text(io::stdin().lock()),
-        _ => File::open(path)
-            .map_err(FileError::new)
-            .and_then(|input| file::read_text(BufReader::new(input))),
+        _ => File::open(path).map_err(FileError::new).and_then(|input| {
+            file::check_size(input.metadata().map_err(FileError::new)?.len())?;
+            file::read_text(BufReader::new(input))
+        }),
     };
     text.and_then(|text| parse(&text)).with_context(|| shown(path))
 }
@@ -83,6 +87,7 @@ pub(crate) fn write(
     };
     let attempt = replaceable(path).and_then(|target| {
         let Some(target) = target else { return fill(&File::options().write(true).open(path)?) };
+        let _held = HeldSignals::new()?;
         let temporary = temporary_beside(&target)?;
         fill(temporary.as_file())?;
         temporary.as_file().sync_all()?;

@@ -6,7 +6,7 @@ mod snapshot;
 mod topology;
 
 use std::fmt;
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 
 pub use name_map::parse_name_map;
 use serde::de::DeserializeOwned;
@@ -18,6 +18,8 @@ use crate::{Snapshot, printable};
 
 /// The most bytes of a file, once unpacked. The snapshot of a full subnet takes about half.
 const MAX_BYTES: u64 = 512 << 20;
+/// Parsed, TOML takes some fifty times its size.
+const MAX_TOML_BYTES: usize = 8 << 20;
 
 /// What is wrong with a file, and where. It is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,18 +70,25 @@ pub struct Loaded {
 /// Reads a whole file as text, unpacking gzip and honouring a byte order mark.
 pub fn read_text(mut input: impl BufRead) -> Result<String, FileError> {
     let mut bytes = Vec::new();
-    if input.fill_buf().map_err(FileError::new)?.starts_with(&[0x1f, 0x8b]) {
-        let unpacked =
-            flate2::bufread::MultiGzDecoder::new(input).take(MAX_BYTES + 1).read_to_end(&mut bytes);
-        unpacked
-            .map_err(|error| FileError::new(format!("cannot unpack the gzip data: {error}")))?;
-    } else {
-        input.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(FileError::new)?;
-    }
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(FileError::new("it is larger than the limit of 512 MiB"));
+    input.by_ref().take(MAX_BYTES).read_to_end(&mut bytes).map_err(FileError::new)?;
+    check_size((bytes.len() + input.fill_buf().map_err(FileError::new)?.len()) as u64)?;
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        let packed = std::mem::take(&mut bytes);
+        let unpacked = || flate2::bufread::MultiGzDecoder::new(&packed[..]).take(MAX_BYTES + 1);
+        let damaged = |error| FileError::new(format!("cannot unpack the gzip data: {error}"));
+        // Measured first, so that a small file cannot take half a gigabyte to refuse.
+        check_size(io::copy(&mut unpacked(), &mut io::sink()).map_err(damaged)?)?;
+        unpacked().read_to_end(&mut bytes).map_err(damaged)?;
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Fails if [`read_text`] would refuse a file of this many bytes.
+pub fn check_size(bytes: u64) -> Result<(), FileError> {
+    match bytes > MAX_BYTES {
+        true => Err(FileError::new("it is larger than the limit of 512 MiB")),
+        false => Ok(()),
+    }
 }
 
 /// Parses a snapshot or any form of `ibnetdiscover`'s output, whichever `text` is.
@@ -97,6 +106,9 @@ pub(crate) fn is_fabric(text: &str) -> bool {
 
 /// Parses TOML, with the line in any error.
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, FileError> {
+    if text.len() > MAX_TOML_BYTES {
+        return Err(FileError::new("it is larger than the limit of 8 MiB for TOML"));
+    }
     toml::from_str(text).map_err(|error| match error.span() {
         Some(span) => FileError::at_offset(text, span.start, error.message().trim_end()),
         None => FileError::new(error.message().trim_end()),

@@ -5,6 +5,7 @@ mod counters;
 mod detours;
 mod discovery;
 mod fec;
+mod identity;
 mod phy;
 pub(crate) mod ports;
 mod refresh;
@@ -15,8 +16,8 @@ pub use counters::{read_counters, read_counters_again, read_counters_confirming_
 pub use discovery::{discover, discover_around, discover_with_counters};
 pub use fec::{read_fec, read_fec_modes};
 use futures_util::{StreamExt, stream};
+pub(crate) use identity::confirm;
 pub use phy::PhyReader;
-pub(crate) use refresh::confirm;
 pub use refresh::refresh;
 pub use reset::{ResetError, reset_counters};
 pub use sweep::sweep;

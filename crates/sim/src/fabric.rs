@@ -7,12 +7,11 @@ use std::time::Duration;
 use ibscope_fabric::{Address, NodeId, PortId, Snapshot};
 use ibscope_wire::mad::{Class, MadHeader};
 use ibscope_wire::pma::PmaCapabilities;
-use ibscope_wire::smp::{
-    DirectedHeader, MlnxExtPortInfo, NodeInfo, PhysicalState, PortInfo, PortState, SmInfo,
-};
+use ibscope_wire::smp::{DirectedHeader, MlnxExtPortInfo, NodeInfo, PortInfo, PortState, SmInfo};
 use ibscope_wire::{Lid, Record, Route};
 
 use crate::counters::Counters;
+use crate::events::Event;
 use crate::fec::{Background, Fec};
 use crate::optics::Optics;
 use crate::routing::{Routing, Style};
@@ -45,8 +44,8 @@ pub struct Fabric {
     pub(crate) routing_style: Style,
     /// Switches that refuse to show their forwarding tables.
     pub(crate) hidden_tables: HashSet<NodeId>,
-    /// Cables that are pulled at a time since the start, latest first.
-    pub(crate) unplugs: Vec<(Duration, PortId)>,
+    /// What is still to happen at a time since the start, latest first.
+    pub(crate) events: Vec<(Duration, Event)>,
     pub(crate) network: Network,
     pub(crate) storage: Storage,
     /// How long the fabric has run when the simulation starts.
@@ -87,7 +86,7 @@ impl SimPort {
 impl Fabric {
     pub(crate) fn new(topology: Snapshot, nodes: Vec<SimNode>, local: PortId) -> Self {
         let (owners, routed_top, written, planted, planted_records, fec) = Default::default();
-        let (routing, unplugs, network, uptime, islands) = Default::default();
+        let (routing, events, network, uptime, islands) = Default::default();
         Self {
             topology,
             nodes,
@@ -102,7 +101,7 @@ impl Fabric {
             routing_style: Style::default(),
             optics: Optics::default(),
             hidden_tables: HashSet::new(),
-            unplugs,
+            events,
             network,
             storage: Storage::default(),
             uptime,
@@ -150,17 +149,6 @@ impl Fabric {
         self.topology.ports().map(|(id, _)| id).filter(|&id| is_agent(id)).collect()
     }
 
-    pub(crate) fn unplug(&mut self, port: PortId) {
-        for end in self.both_ends(port) {
-            self.edit(end, |info| {
-                info.with_state(PortState::Down).with_physical_state(PhysicalState::Polling)
-            });
-            self.port_mut(end).counters.add(ibscope_wire::Counter::LinkDowned, 1, 0.0);
-        }
-        self.topology.disconnect(port);
-        self.routing = None;
-    }
-
     /// The port at which `mad` arrives, sent from `from` at `elapsed` after the start.
     pub(crate) fn route(
         &mut self,
@@ -169,9 +157,7 @@ impl Fabric {
         mad: &[u8],
         elapsed: Duration,
     ) -> Option<PortId> {
-        while let Some((_, port)) = self.unplugs.pop_if(|(at, _)| *at <= elapsed) {
-            self.unplug(port);
-        }
+        self.catch_up(elapsed);
         let entry = match MadHeader::decode(mad).ok()?.class() {
             Class::DirectedSubnet => {
                 // A combined route is directed only from the LID on the packet.

@@ -18,6 +18,7 @@
 mod agent;
 mod bring_up;
 mod counters;
+mod events;
 mod fabric;
 mod fat_tree;
 mod fec;

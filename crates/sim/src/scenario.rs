@@ -178,7 +178,7 @@ impl Fabric {
         for fault in &scenario.fault {
             fault.get_ref().plant(&mut fabric, &whole).map_err(at(fault.span()))?;
         }
-        fabric.unplugs.sort_by_key(|&(after, _)| std::cmp::Reverse(after));
+        fabric.events.sort_by_key(|&(after, _)| std::cmp::Reverse(after));
         if scenario.load.0 > 0.0 {
             for end in whole.links().flat_map(|link| link.ends()) {
                 let port = fabric.port_mut(end);

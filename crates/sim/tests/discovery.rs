@@ -36,14 +36,18 @@ fn discover(topology: &Snapshot) -> Snapshot {
 
 #[test]
 fn nothing_is_asked_twice_and_counters_are_read_meanwhile() {
+    let repeats = |log: &[_]| log.len() - log.iter().collect::<HashSet<_>>().len();
     let (mut engine, log) = tree("");
+    engine.run(survey::discover).unwrap();
+    assert_eq!(repeats(&log.take()), 0);
+
     let snapshot = engine.run(survey::discover_with_counters).unwrap();
     assert_eq!(cabling(&snapshot), cabling(&FatTree::new(8, 2).unwrap().build()));
     let log = log.borrow();
-    assert_eq!(log.iter().collect::<HashSet<_>>().len(), log.len());
+    assert_eq!(repeats(&log), 2, "only whether the subnet manager has been at work");
     assert!(log.iter().all(|(_, mad)| mad[3] == 1), "only Gets");
 
-    let last_smp = log.iter().rposition(|(_, mad)| mad[1] == 0x81).unwrap();
+    let last_smp = log.iter().rposition(|(_, mad)| (mad[1], mad[17]) == (0x81, 0x11)).unwrap();
     let early_counters = log[..last_smp].iter().filter(|(_, mad)| mad[1] == 4).count();
     assert!(early_counters * 2 > log.iter().filter(|(_, mad)| mad[1] == 4).count());
 }

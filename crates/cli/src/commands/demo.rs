@@ -26,6 +26,10 @@ That cluster is simulated, and its faults were planted. Things to try next:
 
 /// Check a simulated cluster with planted faults; needs no hardware
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ibscope demo
+  ibscope demo --json")]
 pub(super) struct Demo {
     /// Show every finding in full, and every port of each
     #[arg(long)]

@@ -18,6 +18,10 @@ use crate::session::simulated;
 
 /// Make simulated fabrics, and offer them to other programs
 #[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  ibscope sim generate --radix 8 --pods 2 > tree.topo
+  ibscope sim serve demo -- ibsim-run ibnetdiscover")]
 pub(super) enum Sim {
     Generate(Generate),
     Serve(Serve),

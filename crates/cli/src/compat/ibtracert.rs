@@ -177,7 +177,13 @@ impl<'a> Printer<'a> {
     }
 
     /// A switch that is the source is shown with the port by which it was `entered`.
-    fn multicast(&self, out: Out<'_>, source: PortId, entered: u8, exits: &[PortId]) -> io::Result<()> {
+    fn multicast(
+        &self,
+        out: Out<'_>,
+        source: PortId,
+        entered: u8,
+        exits: &[PortId],
+    ) -> io::Result<()> {
         let guid = |port: PortId| self.listing.snapshot[port.node].guid;
         let end = |port: PortId, number: u8| {
             format!(

@@ -72,18 +72,7 @@ pub(crate) fn json([old, new]: [&Session; 2], differences: &[Difference]) -> Res
 }
 
 pub(crate) fn csv(differences: &[Difference]) -> Result<()> {
-    let header = [
-        "kind",
-        "node_guid",
-        "node",
-        "port",
-        "peer_guid",
-        "peer",
-        "peer_port",
-        "old",
-        "new",
-        "message",
-    ];
+    let header = super::links::header(&["kind"], &["old", "new", "message"]);
     let row = |Difference { kind, ports, message, old, new, .. }: &Difference| {
         use DifferenceKind::*;
         let is_link = matches!(

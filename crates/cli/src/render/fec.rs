@@ -231,21 +231,18 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn csv(&self) -> Result<()> {
-        let header = [
-            "node_guid",
-            "node",
-            "port",
-            "peer_guid",
-            "peer",
-            "peer_port",
-            "mode",
-            "raw_ber",
-            "raw_ber_below",
-            "uncorrectable_blocks",
-            "worst_lane",
-            "lane_spread",
-            "no_rate",
-        ];
+        let header = super::links::header(
+            &[],
+            &[
+                "mode",
+                "raw_ber",
+                "raw_ber_below",
+                "uncorrectable_blocks",
+                "worst_lane",
+                "lane_spread",
+                "no_rate",
+            ],
+        );
         let cells = |end: &End<'_>, peer: &End<'_>| {
             let (ber, lane) = (end.ber().ok(), end.worst_lane());
             let rates = [ber.and_then(Estimate::value), ber.and_then(Estimate::bound)]

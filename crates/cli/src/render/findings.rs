@@ -250,20 +250,8 @@ pub(crate) fn of_sweep(
 }
 
 pub(crate) fn csv(report: &Report) -> Result<()> {
-    let header = [
-        "severity",
-        "code",
-        "node_guid",
-        "node",
-        "port",
-        "peer_guid",
-        "peer",
-        "peer_port",
-        "ports",
-        "message",
-        "evidence",
-        "action",
-    ];
+    let header =
+        super::links::header(&["severity", "code"], &["ports", "message", "evidence", "action"]);
     let row = |finding: &Finding| {
         let ends = [0, 1].into_iter().flat_map(|index| {
             super::links::cells(finding.ports.get(index).filter(|_| finding.ports.len() <= 2))

@@ -77,20 +77,13 @@ pub(crate) fn json(rows: Vec<Row>) -> Result<()> {
     super::json(super::Object(|| [("links", &rows)]))
 }
 
+/// The columns of a table that has both ends of a link, as [`cells`] gives them, between others.
+pub(super) fn header<'a>(before: &[&'a str], after: &[&'a str]) -> Vec<&'a str> {
+    [before, &["node_guid", "node", "port", "peer_guid", "peer", "peer_port"], after].concat()
+}
+
 pub(crate) fn csv(rows: impl IntoIterator<Item = Row>) -> Result<()> {
-    let header = [
-        "node_guid",
-        "node",
-        "port",
-        "peer_guid",
-        "peer",
-        "peer_port",
-        "lid",
-        "peer_lid",
-        "width",
-        "speed",
-        "state",
-    ];
+    let header = header(&[], &["lid", "peer_lid", "width", "speed", "state"]);
     let row = |row: Row| {
         let ends = [row.ends.first(), row.ends.get(1)];
         let lids = ends.map(|end| or(end.and_then(|end| end.lid), ""));

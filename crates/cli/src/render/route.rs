@@ -192,19 +192,7 @@ impl Route {
 
     pub(crate) fn csv(&self) -> Result<()> {
         self.fault.iter().for_each(crate::outcome::warn);
-        let header = [
-            "hop",
-            "node_guid",
-            "node",
-            "port",
-            "peer_guid",
-            "peer",
-            "peer_port",
-            "width",
-            "speed",
-            "worst",
-            "errors",
-        ];
+        let header = super::links::header(&["hop"], &["width", "speed", "worst", "errors"]);
         let row = |(number, hop): (usize, &Hop)| {
             let ends = hop.ends.iter().flat_map(|end| super::links::cells(Some(&end.port)));
             let rest = [or(hop.width, ""), or(hop.speed, ""), hop.marks(), hop.errors()];

@@ -36,8 +36,8 @@ fn a_version_1_trace_is_decoded_and_replayed_whole() {
                   mtu-mismatch counters-unreadable congestion counter-saturated";
     assert_eq!(codes(&again.json()).join(" "), faults);
     let listing = site.run("decode old --brief").out;
-    let summary = "984 MADs in 984 frames of old: 481 answered, in 769 us on average and 1.4 ms \
-                   at most (#676); 16 time-outs";
+    let summary = "1021 MADs in 1021 frames of old: 499 answered, in 770 us on average and 1.4 ms \
+                   at most (#812); 17 time-outs";
     assert_eq!(listing.lines().last(), Some(summary));
 }
 

@@ -35,7 +35,9 @@ pub fn slurm_topology(snapshot: &Snapshot, scope: &Scope) -> SlurmTopology {
         {
             // Slurm knows a host without its domain.
             let name = adapter.host().and_then(|host| host.split('.').next());
-            match name.filter(|name| !name.is_empty() && name.chars().all(is_safe)) {
+            // A host that has not been given its name yet calls itself localhost.
+            match name.filter(|name| !["", "localhost"].contains(name) && name.chars().all(is_safe))
+            {
                 Some(name) => hosts.entry(near.node).or_default().insert(name),
                 None => unnamed.insert(far.node),
             };

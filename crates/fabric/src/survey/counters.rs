@@ -9,11 +9,11 @@ use ibscope_wire::mad::ClassPortInfo;
 use ibscope_wire::pma::{
     ALL_PORTS, PmaAttribute, PmaCapabilities, PortCounters, PortSamplesControl,
 };
-use ibscope_wire::smp::{Destination, NodeInfo, PortState};
-use ibscope_wire::{Counter, CounterKind, Lid, Record, Route};
+use ibscope_wire::smp::PortState;
+use ibscope_wire::{Counter, CounterKind, Lid, Record};
 
 use super::gather;
-use super::refresh::confirm;
+use super::identity::{self, confirm};
 use crate::{Cause, Client, Port, PortId, Sample, Scope, Snapshot, Unread};
 
 /// From this many ports, asking first for their sum may save more than it costs.
@@ -186,16 +186,22 @@ pub(super) fn discard_ambiguous(snapshot: &mut Snapshot) {
     }
 }
 
-/// Reads the counters of the ports in `scope`, at the LIDs that `snapshot` gives.
+/// Reads the counters of the ports in `scope`, at the LIDs that `snapshot` gives, and keeps those
+/// whose LIDs have not moved meanwhile.
 pub async fn read_counters(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
+    read_unconfirmed(client, snapshot, scope).await;
+    identity::drop_moved(client, snapshot, None).await;
+}
+
+async fn read_unconfirmed(client: &Client, snapshot: &mut Snapshot, scope: &Scope) {
     let agents = Agent::all(snapshot, scope.ports(snapshot));
     let outcomes = gather(agents.into_iter().map(|agent| agent.read(client))).await;
     record(snapshot, outcomes.into_iter().flatten());
     discard_ambiguous(snapshot);
 }
 
-/// Does what [`read_counters`] does, for a snapshot whose LIDs may be stale: each agent's counters
-/// are kept only if the expected GUID answers at its LID.
+/// Does what [`read_counters`] does, for a snapshot whose LIDs may be stale: an agent is read only
+/// if the expected GUID answers at its LID.
 ///
 /// Returns false if SMPs cannot be sent from here, so that no LID could be confirmed.
 pub async fn read_counters_confirming_lids(
@@ -205,8 +211,8 @@ pub async fn read_counters_confirming_lids(
 ) -> bool {
     // The file may have been written on another host.
     (snapshot.taken, snapshot.origin) = (Some(std::time::UNIX_EPOCH + client.now()), None);
-    if client.smp_get::<NodeInfo>(&Destination::Route(Route::default()), 0).await.is_err() {
-        read_counters(client, snapshot, scope).await;
+    if !identity::can_send_smps(client).await {
+        read_unconfirmed(client, snapshot, scope).await;
         return false;
     }
     let known = &*snapshot;
@@ -250,6 +256,7 @@ pub async fn read_counters_again(client: &Client, snapshot: &mut Snapshot) {
     let agents = Agent::all(snapshot, read.map(|(id, _)| id));
     let outcomes = gather(agents.into_iter().map(|agent| agent.read(client))).await;
     record(snapshot, outcomes.into_iter().flatten());
+    identity::drop_moved(client, snapshot, identity::master(snapshot)).await;
 }
 
 /// Learns the length of PortXmitWait's tick, from one agent of each model that has waited.

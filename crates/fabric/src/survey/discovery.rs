@@ -5,16 +5,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
+use std::pin::pin;
 use std::time::UNIX_EPOCH;
 
-use futures_util::future::{AbortHandle, LocalBoxFuture, OptionFuture, abortable};
+use futures_util::future::{AbortHandle, LocalBoxFuture, OptionFuture, abortable, pending, select};
 use futures_util::{FutureExt, join};
 use ibscope_wire::smp::{Destination, NodeDescription, NodeInfo, NodeKind, PortInfo, SwitchInfo};
 use ibscope_wire::{Guid, Route};
 
 use super::counters::{self, Agent};
 use super::ports::{self, Capabilities};
-use super::{detours, gather};
+use super::{detours, gather, identity};
 use crate::snapshot::MAX_NODES;
 use crate::{Client, Error, Node, NodeId, PortId, Snapshot, Unread};
 
@@ -25,7 +26,18 @@ pub async fn discover(client: &Client) -> Result<Snapshot, Error> {
 
 /// Does what [`discover`] does, and reads the counters of each node as soon as it is found.
 pub async fn discover_with_counters(client: &Client) -> Result<Snapshot, Error> {
-    run(client, true).await
+    // Discovery does not wait for a manager that is gone.
+    let before = Cell::new(None);
+    let ask = pin!(async {
+        before.set(identity::ask_manager(client).await);
+        pending().await
+    });
+    let mut snapshot = select(ask, pin!(run(client, true))).await.factor_first().0?;
+    counters::discard_ambiguous(&mut snapshot);
+    if identity::master(&snapshot).is_some() {
+        identity::drop_moved(client, &mut snapshot, before.take()).await;
+    }
+    Ok(snapshot)
 }
 
 /// Finds the node at `start` and what lies within `hops` cables of it. The snapshot's origin is
@@ -77,9 +89,6 @@ async fn run(client: &Client, with_counters: bool) -> Result<Snapshot, Error> {
     snapshot.taken = Some(taken);
     snapshot.settle();
     snapshot.managers.iter_mut().for_each(|managers| managers.sort_by_key(|manager| manager.port));
-    if with_counters {
-        counters::discard_ambiguous(&mut snapshot);
-    }
     Ok(snapshot)
 }
 

@@ -7,24 +7,9 @@ use ibscope_wire::smp::{Destination, NodeInfo, SmInfo, SmState};
 
 use super::counters::Agent;
 use super::gather;
+use super::identity::confirm;
 use super::ports::{self, Capabilities, PortStatus};
 use crate::{Client, Manager, PortId, Scope, Snapshot, Unread};
-
-/// The NodeInfo of whoever answers at `agent`'s LID, if that is who `snapshot` expects.
-pub(crate) async fn confirm(
-    client: &Client,
-    snapshot: &Snapshot,
-    agent: PortId,
-) -> Result<NodeInfo, Unread> {
-    let (node, port) = (&snapshot[agent.node], &snapshot[agent]);
-    let info: NodeInfo =
-        client.smp_get(&Destination::Lid(port.lid.ok_or(Unread::NoLid)?), 0).await?;
-    let is_same_node = info.node_guid() == node.guid || Some(info.port_guid()) == port.guid;
-    let is_same_port = node.is_switch() || info.local_port() == agent.number;
-    (is_same_node && is_same_port && info.kind() == node.kind)
-        .then_some(info)
-        .ok_or(Unread::LidMoved)
-}
 
 /// Reads the present state of the ports in `scope`, and looks for subnet managers if that is
 /// all of them. Links that are down are removed; new ones are not noticed.

@@ -6,7 +6,7 @@ use ibscope_wire::pma::{
 use ibscope_wire::{Counter, Lid};
 
 use super::counters::Agent;
-use super::refresh::confirm;
+use super::identity::confirm;
 use crate::{Client, Error, PortId, Snapshot, Unread};
 
 /// Why counters were not cleared, or not all of them.

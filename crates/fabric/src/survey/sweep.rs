@@ -8,8 +8,8 @@ use ibscope_wire::Counter;
 use ibscope_wire::smp::{Destination, PortInfo, PortState, SmInfo, SwitchInfo};
 
 use super::counters::{self, Agent};
+use super::identity::confirm;
 use super::ports::{self, Capabilities};
-use super::refresh::confirm;
 use super::{fec, gather};
 use crate::{Client, FecSample, Port, PortId, Sample, Scope, Snapshot, Unread};
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use ibscope_fabric::routes::{self, End};
 use ibscope_fabric::{NodeId, PortId, Snapshot, Unread};
 use ibscope_wire::smp::PortState;
 
@@ -40,11 +41,9 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         failed.into_iter().partition(|(_, (why, _))| *why == Unread::LidMoved);
     let mut drafts = Vec::new();
     if !moved.is_empty() {
-        let message = format!(
-            "the topology file is out of date: another node now answers at {}",
-            count(moved.len(), "LID")
-        );
-        drafts.push(together(&moved, message, "Leave out --topology, or write the file again."));
+        let message = format!("another node now answers at {}", count(moved.len(), "LID"));
+        let action = "With --topology, the file is out of date: write it again. Otherwise the subnet manager has just moved LIDs: check again.";
+        drafts.push(together(&moved, message, action));
     }
     if failed.len() >= MANY && failed.len() * 2 > asked.len() {
         let message = format!(
@@ -91,12 +90,27 @@ fn is_explained(context: &Context<'_>, port: PortId, why: Unread) -> bool {
         Unread::NoLid if context.lacks_master => true,
         _ => {
             is_inactive
+                || is_unrouted(context, port)
                 || context.twins.contains(&port.node)
                 || snapshot[snapshot.agent_port(port)]
                     .unread
                     .is_some_and(|why| why != Unread::NoLid)
         }
     }
+}
+
+/// Whether the tables drop a packet on its way to the agent of `port`, or back.
+fn is_unrouted(context: &Context<'_>, port: PortId) -> bool {
+    let snapshot = context.snapshot;
+    let is_broken = |(from, to)| {
+        let end = snapshot.lid(to).map(|lid| routes::follow(snapshot, from, lid).end);
+        !matches!(end, None | Some(End::Arrived(_) | End::Unknown(..)))
+    };
+    // Only broken routes between hosts are sure to be a finding of their own.
+    let has_finding = (context.routing.as_ref())
+        .is_some_and(|routing| routing.breaks.values().any(|damage| damage.host_paths > 0));
+    let origin = snapshot.origin.filter(|_| has_finding);
+    origin.is_some_and(|origin| [(origin, port), (port, origin)].into_iter().any(is_broken))
 }
 
 fn one_agent(context: &Context<'_>, agent: PortId, why: Unread, ports: &[PortId]) -> Draft {

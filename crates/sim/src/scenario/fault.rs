@@ -9,10 +9,11 @@ use ibscope_wire::smp::{Mtu, PortState, SmState};
 use ibscope_wire::{Counter, Rate, Speed, Width};
 use serde::Deserialize;
 
-use super::values::{Amount, Lanes, Mode, Share, span};
+use super::values::{Amount, Lanes, Mode, Share, some_span, span};
 use super::{agent, optics, ports};
 use crate::Fabric;
 use crate::counters::BYTES_PER_TICK;
+use crate::events::Event;
 use crate::routing::NO_ROUTE;
 
 /// Where `at` names a node and the fault concerns ports, it is planted in all that have a link.
@@ -75,6 +76,14 @@ pub(super) enum Fault {
     },
     Unplugged {
         at: Target,
+        #[serde(default, deserialize_with = "span")]
+        after: Duration,
+        #[serde(default, deserialize_with = "some_span")]
+        until: Option<Duration>,
+    },
+    SwappedLids {
+        at: Target,
+        with: Target,
         #[serde(default, deserialize_with = "span")]
         after: Duration,
     },
@@ -232,9 +241,19 @@ impl Fault {
                     port.counters.add(Counter::XmitWait, 0, ticks * share.0);
                 }
             }
-            Self::Unplugged { at, after } => {
-                fabric.unplugs.extend(ports(whole, at)?.into_iter().map(|port| (*after, port)))
+            Self::Unplugged { after, until: Some(until), .. } if until <= after => {
+                return Err("until must be later than after".into());
             }
+            Self::Unplugged { at, after, until } => {
+                for port in ports(whole, at)? {
+                    let back = until.zip(whole[port].peer());
+                    fabric.events.push((*after, Event::Unplug(port)));
+                    fabric.events.extend(back.map(|(at, peer)| (at, Event::Replug(port, peer))));
+                }
+            }
+            Self::SwappedLids { at, with, after } => fabric
+                .events
+                .push((*after, Event::SwapLids(agent(whole, at)?, agent(whole, with)?))),
             Self::Moved { at, to } => {
                 let to = to.resolve(whole).map_err(|error| error.to_string())?;
                 match (&ports(whole, at)?[..], to.port) {

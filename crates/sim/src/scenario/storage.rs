@@ -6,10 +6,10 @@ use ibscope_fabric::{HostList, PortId, Target};
 use ibscope_wire::Guid;
 use ibscope_wire::cm::ServiceId;
 use ibscope_wire::dm::{IoControllerProfile, Operations};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::agent;
-use super::values::span;
+use super::values::{some_span, span};
 use crate::Fabric;
 use crate::storage::{Change, Unit, UnitFault};
 
@@ -61,10 +61,6 @@ pub(super) struct Failover {
     to: Target,
     #[serde(deserialize_with = "span")]
     after: Duration,
-}
-
-fn some_span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    span(deserializer).map(Some)
 }
 
 impl Failover {

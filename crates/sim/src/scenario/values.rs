@@ -88,3 +88,9 @@ impl Lanes {
         }
     }
 }
+
+pub(super) fn some_span<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Duration>, D::Error> {
+    span(deserializer).map(Some)
+}

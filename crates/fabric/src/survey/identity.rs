@@ -1,0 +1,71 @@
+//! Making sure that what was read at a LID is the node's that was expected there.
+
+use ibscope_wire::Route;
+use ibscope_wire::smp::{Destination, NodeInfo, PortInfo, SmInfo, SmState};
+
+use super::counters::Agent;
+use super::gather;
+use crate::{Client, PortId, Snapshot, Unread};
+
+/// OpenSM counts its answers to us among the SMPs that it has sent. Moving a LID takes far more.
+const IDLE_ACTIVITY: u32 = 8;
+
+/// The NodeInfo of whoever answers at `agent`'s LID, if that is who `snapshot` expects.
+pub(crate) async fn confirm(
+    client: &Client,
+    snapshot: &Snapshot,
+    agent: PortId,
+) -> Result<NodeInfo, Unread> {
+    let (node, port) = (&snapshot[agent.node], &snapshot[agent]);
+    let info: NodeInfo =
+        client.smp_get(&Destination::Lid(port.lid.ok_or(Unread::NoLid)?), 0).await?;
+    let is_same_node = info.node_guid() == node.guid || Some(info.port_guid()) == port.guid;
+    let is_same_port = node.is_switch() || info.local_port() == agent.number;
+    (is_same_node && is_same_port && info.kind() == node.kind)
+        .then_some(info)
+        .ok_or(Unread::LidMoved)
+}
+
+pub(super) async fn can_send_smps(client: &Client) -> bool {
+    client.smp_get::<NodeInfo>(&Destination::Route(Route::default()), 0).await.is_ok()
+}
+
+/// What the manager that configured the local port says of itself now.
+pub(super) async fn ask_manager(client: &Client) -> Option<SmInfo> {
+    let local: PortInfo = client.smp_get(&Destination::Route(Route::default()), 0).await.ok()?;
+    let lid = Some(local.sm_lid()).filter(|lid| lid.is_unicast())?;
+    client.smp_get(&Destination::Lid(lid), 0).await.ok()
+}
+
+/// What the master said when `snapshot` was discovered.
+pub(super) fn master(snapshot: &Snapshot) -> Option<SmInfo> {
+    let all = snapshot.managers.iter().flatten().filter_map(|manager| manager.info.clone());
+    all.into_iter().find(|info| info.state() == SmState::Master)
+}
+
+/// Drops the counts of each agent that no longer answers at its LID. Only a manager reroutes a
+/// LID, so none is asked if the manager has been idle since it said `before`.
+pub(super) async fn drop_moved(client: &Client, snapshot: &mut Snapshot, before: Option<SmInfo>) {
+    if let Some(before) = before
+        && let Some(now) = ask_manager(client).await
+        && now.guid() == before.guid()
+        && now.activity().wrapping_sub(before.activity()) <= IDLE_ACTIVITY
+    {
+        return;
+    }
+    if !can_send_smps(client).await {
+        return;
+    }
+    let known = &*snapshot;
+    let read = known.ports().filter(|(_, port)| port.counters.is_some()).map(|(id, _)| id);
+    let doubts = gather(Agent::all(known, read).into_iter().map(|agent| async move {
+        confirm(client, known, agent.port).await.err().map(|why| (agent, why))
+    }));
+    for (agent, why) in doubts.await.into_iter().flatten() {
+        for number in agent.numbers {
+            let port = &mut snapshot[agent.port.node.port(number)];
+            (port.counters, port.fec, port.phy_counters) = (None, None, None);
+            port.counters_unread = Some(why);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Every parser, and what is done with what it accepts. `IBSCOPE_FUZZ` names the one to try, so
+//! that one program serves for all.
+#![no_main]
+
+use std::io::{self, sink};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use ibscope_capture::{Decoded, Decoder, Event, Reader, Replay};
+use ibscope_fabric::cabling::Plan;
+use ibscope_fabric::{Address, Engine, Limits, Received, Scope, Snapshot, Transport};
+use ibscope_fabric::{file, local, routes, survey};
+use ibscope_health::{Check, Policy};
+use ibscope_mlx5::log::{Entry, Scanner};
+use ibscope_mlx5::{QpType, Ring, Wqe};
+use ibscope_sim::{Fabric, FatTree, Simulator};
+use ibscope_wire::mad::{Class, Method};
+
+static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("IBSCOPE_FUZZ").unwrap());
+static TREE: LazyLock<Snapshot> = LazyLock::new(|| FatTree::new(4, 1).unwrap().build());
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let text = &*String::from_utf8_lossy(bytes);
+    match TARGET.as_str() {
+        "mads" => read(Corrupting::new(bytes)),
+        "topology" | "snapshot" => _ = file::parse_fabric(text).map(|it| fabric(it.snapshot)),
+        "scenario" => scenario(text),
+        "sheet" => _ = Plan::parse(text).map(|plan| judge(&TREE, Some(&plan))),
+        "settings" => settings(text),
+        "log" => log(bytes),
+        "capture" => capture(bytes, text),
+        other => panic!("{other} is no target"),
+    }
+});
+
+fn judge(snapshot: &Snapshot, plan: Option<&Plan>) {
+    let mut check = Check::new(snapshot);
+    (check.routes, check.plan, check.since) = (true, plan, Some(&TREE));
+    check.run();
+    ibscope_health::diff(&TREE, snapshot, &Scope::everything());
+    file::slurm_topology(snapshot, &Scope::everything());
+    file::write_topology(snapshot, &Scope::everything(), sink()).unwrap();
+    let mut stored = Vec::new();
+    file::write_snapshot(snapshot, &mut stored).unwrap();
+    file::parse_fabric(str::from_utf8(&stored).unwrap()).expect("a snapshot opens again");
+}
+
+fn read(transport: impl Transport + 'static) {
+    Engine::new(transport, Limits::default()).run(async |client| {
+        let Ok(mut snapshot) = survey::discover_with_counters(client).await else { return };
+        let all = &Scope::everything();
+        routes::read_tables(client, &mut snapshot).await;
+        survey::read_fec(client, &mut snapshot, all).await;
+        survey::PhyReader::default().read(client, &mut snapshot, all).await;
+        survey::sweep(client, &mut snapshot, all).await;
+        judge(&snapshot, None);
+    });
+}
+
+fn fabric(snapshot: Snapshot) {
+    judge(&snapshot, None);
+    _ = Fabric::from_topology(snapshot);
+}
+
+fn scenario(text: &str) {
+    // A generated tree may be huge, which only slows the search down.
+    if !text.contains("fat_tree")
+        && let Ok(fabric) = Fabric::from_scenario(text, |_| Ok(TREE.clone()))
+    {
+        read(Simulator::new(fabric));
+    }
+}
+
+/// Rules, name maps, thresholds, host lists, targets and a host's stored counters.
+fn settings(text: &str) {
+    _ = text.parse::<ibscope_srp::Rules>();
+    _ = file::parse_name_map(text).map(|names| TREE.clone().rename(&names));
+    _ = text.parse::<ibscope_fabric::HostList>().map(|hosts| hosts.scope(&TREE, None).1.len());
+    _ = text.parse::<ibscope_fabric::Target>().map(|target| target.resolve(&TREE));
+    _ = local::parse_counters(text);
+    if let Ok(policy) = Policy::from_toml(text) {
+        let mut check = Check::new(&TREE);
+        check.policy = policy;
+        check.run();
+    }
+}
+
+fn log(bytes: &[u8]) {
+    let walk = |wqe: Wqe<'_>| {
+        for &kind in QpType::ALL {
+            wqe.segments(kind).for_each(|segment| _ = segment.values().count());
+            wqe.problems(kind).for_each(|problem| _ = problem.to_string());
+        }
+    };
+    let mut scanner = Scanner::default();
+    let mut entries: Vec<_> = bytes.chunks(97).flat_map(|piece| scanner.push(piece)).collect();
+    entries.extend(scanner.finish());
+    for entry in entries {
+        match entry {
+            Entry::Completion { cqe, .. } => _ = cqe.cqe().map(|cqe| cqe.explanation()),
+            Entry::Request(dump) => dump.wqe().into_iter().for_each(walk),
+            _ => {}
+        }
+    }
+    if let Some(Ok(ring)) = bytes.get(..256).map(Ring::new) {
+        ring.walk(bytes[2].into()).for_each(walk);
+    }
+}
+
+fn capture(bytes: &[u8], text: &str) {
+    let mut events: Vec<Event> =
+        Reader::new(bytes).map(|all| all.map_while(Result::ok).collect()).unwrap_or_default();
+    events.extend(ibscope_capture::parse_hex(text).unwrap_or_default());
+    let mut decoder = Decoder::default();
+    for found in events.iter().flat_map(|event| decoder.push(event)) {
+        if let Decoded::Mad(mad) = found {
+            for (layout, record) in mad.records() {
+                layout.values(record).for_each(|value| _ = value.to_string());
+            }
+        }
+    }
+    Replay::all(events).unwrap_or_default().into_iter().take(1).for_each(read);
+}
+
+/// A small fabric whose replies are damaged where no check can tell. Each four bytes of the input
+/// name a reply, a place in it and the byte to put there.
+struct Corrupting {
+    fabric: Simulator,
+    edits: Vec<[u8; 4]>,
+    replies: u16,
+}
+
+impl Corrupting {
+    fn new(bytes: &[u8]) -> Self {
+        let fabric = Simulator::new(Fabric::from_topology(TREE.clone()).unwrap());
+        Self { fabric, edits: bytes.as_chunks().0.to_vec(), replies: 0 }
+    }
+}
+
+impl Transport for Corrupting {
+    fn now(&self) -> Duration {
+        self.fabric.now()
+    }
+
+    fn send(&mut self, to: &Address, mad: &[u8], timeout: Duration) -> io::Result<()> {
+        self.fabric.send(to, mad, timeout)
+    }
+
+    fn receive(&mut self, until: Duration) -> io::Result<Option<Received>> {
+        let mut received = self.fabric.receive(until)?;
+        if let Some(Received::Mad(_, mad)) = &mut received {
+            self.replies = self.replies.wrapping_add(1);
+            for &[high, low, place, byte] in &self.edits {
+                if u16::from_be_bytes([high & 1, low]) == self.replies {
+                    mad[usize::from(place)] = byte;
+                }
+            }
+        }
+        Ok(received)
+    }
+
+    fn listen(&mut self, class: Class, methods: &[Method]) -> io::Result<()> {
+        self.fabric.listen(class, methods)
+    }
+}
