@@ -21,13 +21,13 @@ from rig import IBSCOPE, LAB, Argument, Fabric
 T = TypeVar("T")
 
 
-def eventually(attempt: Callable[[], T | None], seconds: float = 60) -> T:
+def eventually(attempt: Callable[[], T | None], seconds: float = 60, pause: float = 0.05) -> T:
     """The first true value that `attempt` returns."""
     deadline = time.monotonic() + seconds
     while not (value := attempt()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"still {value!r} after {seconds} s")
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

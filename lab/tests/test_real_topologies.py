@@ -92,7 +92,7 @@ def test_other_clusters_are_discovered_and_every_listing_reads_back(name):
     with ibsim(corpus(name)) as fabric:
         assert_discovery_equals_stock(fabric)
         live = fabric.ibscope("discover", "--json").json()
-        found = fabric.ibscope("check", "--json").json()["findings"]
+        found = fabric.ibscope("check", "--json")
         for form in ["-g", "--full", "-s", "-p"]:
             path = fabric.directory / "listing"
             path.write_text(fabric.stock("ibnetdiscover", form).out)
@@ -100,9 +100,9 @@ def test_other_clusters_are_discovered_and_every_listing_reads_back(name):
             assert (run.stderr, json.loads(run.stdout)["summary"]) == ("", live["summary"]), form
             # The -p form has port GUIDs only.
             assert form == "-p" or our_links(json.loads(run.stdout)) == our_links(live)
-            check = fabric.ibscope("check", "--json", "--topology", path).json()
-            for ours, live_one in zip(check["findings"], found, strict=True):
-                assert ours == live_one, form
+            check = fabric.ibscope("check", "--json", "--topology", path)
+            assert findings(check) == findings(found), form
+            assert form == "-p" or check.json()["findings"] == found.json()["findings"], form
 
 
 @pytest.mark.parametrize("name", [SELENE, *SMALLER])

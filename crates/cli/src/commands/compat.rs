@@ -36,7 +36,7 @@ With IBSCOPE_SIM=demo or IBSCOPE_SIM=FILE they use a simulated fabric.
 Examples:
   ibscope compat ibqueryerrors --data -r
   IBSCOPE_SIM=demo ibscope compat iblinkinfo --switches-only
-  ibscope compat --install /opt/ibscope/bin      then put that first in PATH"
+  ibscope compat --install bin      then put that first in PATH"
     )
 }
 

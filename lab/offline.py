@@ -1,0 +1,128 @@
+"""The sections of lab/bench that need no ibsim."""
+
+import os
+import re
+import subprocess
+import tarfile
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import copytree
+
+from rig import IBSCOPE, SELENE, TARGET, Argument, corpus
+
+ROUNDS = 3
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    out: str
+
+
+def cost(*command: Argument, directory: str | None = None) -> Cost:
+    """The best time and the peak memory of a command that ends with status 0 or 1."""
+    runs = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        line = ["time", "-qf%M", *map(str, command)]
+        done = subprocess.run(line, cwd=directory, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode > 1:
+            raise SystemExit(f"a run failed:\n{done.stderr}")
+        runs.append(Cost(seconds, int(done.stderr.split()[-1]) / 1024, done.stdout))
+    return Cost(min(run.seconds for run in runs), max(run.megabytes for run in runs), runs[0].out)
+
+
+def scale() -> bool:
+    """Fat trees of one radix, the larger with ten times the pods. The simulator's share counts."""
+    commands = [
+        "check --sim tree.topo",
+        "snapshot now.json --sim tree.topo",
+        "diff tree.topo now.json",
+        "report map.html --sim tree.topo",
+    ]
+    costs = []
+    for pods in [4, 40]:
+        with tempfile.TemporaryDirectory() as name:
+            tree = ["--radix=64", f"--pods={pods}", "--output=tree.topo"]
+            subprocess.run([IBSCOPE, "sim", "generate", *tree], cwd=name, check=True)
+            costs.append([cost(IBSCOPE, *line.split(), directory=name) for line in commands])
+    print("| Command | 4,096 hosts | 40,960 hosts | Time | Memory |\n|---|---|---|---|---|")
+    met = True
+    for line, small, large in zip(commands, *costs, strict=True):
+        growth = large.seconds / small.seconds, large.megabytes / small.megabytes
+        print(
+            f"| `{line.split()[0]}` | {small.seconds:.2f} s, {small.megabytes:.0f} MB"
+            f" | {large.seconds:.2f} s, {large.megabytes:.0f} MB"
+            f" | {growth[0]:.1f}× | {growth[1]:.1f}× |"
+        )
+        met &= max(growth) <= 12 and large.megabytes < 1000
+    return met
+
+
+def local() -> bool:
+    """Nine copies of a real ConnectX tree, as plain files."""
+    archive = Path(os.environ["IBSCOPE_CORPUS"]) / "sysfs/procfs.tar.gz"
+    with tempfile.TemporaryDirectory() as name, tarfile.open(archive) as files:
+        files.extractall(f"{name}/real")
+        [device] = Path(name).glob("real/**/mlx5_0")
+        for index in range(9):
+            copytree(device, f"{name}/sys/class/infiniband/mlx5_{index}")
+        host = ["--local", "--sysfs", f"{name}/sys"]
+        subprocess.run([IBSCOPE, "snapshot", f"{name}/before", *host], check=True)
+        run = cost(IBSCOPE, "check", "--since", f"{name}/before", *host)
+    print(f"`check --local --since` takes {run.seconds * 1000:.0f} ms, for a target of 50.")
+    return run.seconds < 0.05
+
+
+def log() -> bool:
+    """A gigabyte of ordinary kernel messages, with a dump in each hundredth of it."""
+    dump = (Path(os.environ["IBSCOPE_CORPUS"]) / "mlx5-logs/kernel-odp-umr.txt").read_text()
+    messages = [
+        "mlx5_core 0000:3b:00.0 eth2: Link up",
+        "audit: type=1400 operation=open pid=4411 comm=python3 requested_mask=r",
+        "nvme nvme0: I/O 512 QID 7 timeout, completion polled",
+        "Lustre: 9120:0:(client.c:2290) Request sent has timed out for slow reply",
+    ]
+    filler = "".join(f"[{n / 7:12.6f}] {messages[n % 4]}\n" for n in range(130_000))
+    with tempfile.NamedTemporaryFile("w") as file:
+        for _ in range(100):
+            file.write(filler + dump)
+        file.flush()
+        ours = cost(IBSCOPE, "decode", "--json", file.name)
+        peer = cost("grep", "-c", "cqe", file.name)
+        gigabytes = file.tell() / 1e9
+    found, ratio = ours.out.count('"kind":"cqe"'), peer.seconds / ours.seconds
+    print(
+        f"`decode` finds {found} dumps in {gigabytes:.2f} GB in {ours.seconds:.2f} s and"
+        f" {ours.megabytes:.0f} MB, and `grep -c cqe` takes {peer.seconds:.2f} s: {ratio:.2f}×,"
+        " for targets of 0.33× and 50 MB."
+    )
+    return found == 100 and ratio >= 1 / 3 and ours.megabytes < 50
+
+
+def tracing() -> bool:
+    """The instructions of a sweep of the simulated Selene, with no tracer and one that is off."""
+    counts = []
+    for mode in ["bare", "off"]:
+        options = ["--tool=callgrind", "--toggle-collect=sweep::sweep"]
+        sweep: list[str | Path] = [TARGET / "release/examples/sweep", mode, corpus(SELENE)]
+        done = subprocess.run(
+            ["valgrind", *options, "--callgrind-out-file=/dev/null", *sweep],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        counts.append(int(re.findall(r"Collected : (\d+)", done.stderr)[0]))
+    share = counts[1] / counts[0] - 1
+    print(
+        f"A tracer that is off adds {share:.2%} to {counts[0]:,} instructions, or"
+        f" {(counts[1] - counts[0]) / int(done.stdout):.0f} for each MAD, for a target of 0.5%."
+    )
+    return share <= 0.005
+
+
+SECTIONS = [scale, local, log, tracing]

@@ -1,0 +1,127 @@
+"""Oversized input, closed pipes, full disks and Ctrl-C."""
+
+import gzip
+import json
+import os
+import resource
+import signal
+import subprocess
+
+import pytest
+
+from monitor import eventually
+from rig import IBSCOPE
+
+MEMORY_CAP = 256 << 20
+READERS = [
+    "links --from",
+    "links --sim",
+    "links --sim demo --node-name-map",
+    "check --sim demo --expect",
+    "check --sim demo --since",
+    "check --sim demo --config",
+    "srp list --sim demo --rules",
+    "compat ibnetdiscover --load-cache",
+]
+WRITERS = [
+    "demo",
+    "check --sim demo --json",
+    "discover --sim demo --format dot",
+    "links --sim demo --format csv",
+    "counters --sim demo --json",
+    "fec --sim demo",
+    "cables --sim demo",
+    "query --sim demo pi gpu01",
+    "sa --sim demo NodeRecord",
+    "route --sim demo gpu01 gpu02",
+    "srp list --sim demo",
+    "snapshot --sim demo -",
+    "report --sim demo -",
+    "decode /dev/null",
+    "sim generate",
+    "completions bash",
+    "compat iblinkinfo",
+    "compat perfquery",
+]
+
+
+def run(line, *more, limits=(), **options):
+    def limit():
+        # Past the size limit, a write is to fail as on a full disk.
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        for kind, most in limits:
+            resource.setrlimit(kind, (most, most))
+
+    return subprocess.run(
+        [IBSCOPE, *line.split(), *more],
+        env=os.environ | {"IBSCOPE_SIM": "demo"},
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=limit,
+        timeout=60,
+        **{"stdout": subprocess.DEVNULL} | options,
+    )
+
+
+@pytest.fixture(scope="module")
+def oversized(tmp_path_factory):
+    bomb, plain = (tmp_path_factory.mktemp("oversized") / name for name in ["bomb.gz", "plain"])
+    bomb.write_bytes(gzip.compress(b"\n" * (16 << 20)) * 1024)
+    with plain.open("w") as file:
+        file.truncate(16 << 30)
+    return bomb, plain
+
+
+@pytest.mark.parametrize("line", READERS)
+def test_oversized_input_is_refused_under_a_memory_cap(oversized, line):
+    for file in oversized:
+        done = run(line, file, limits=[(resource.RLIMIT_DATA, MEMORY_CAP)])
+        assert done.returncode > 0 and "limit of 512 MiB" in done.stderr, done.stderr
+
+
+def test_ports_that_are_only_claimed_take_no_memory(tmp_path):
+    nodes = (f'Switch 254 "S-{guid:016x}"\n' for guid in range(1, 150_000))
+    (tmp_path / "claims").write_text("".join(nodes))
+    for line in ["check --from", "check --sim"]:
+        done = run(line, tmp_path / "claims", limits=[(resource.RLIMIT_DATA, MEMORY_CAP)])
+        assert 0 <= done.returncode <= 2, done.stderr
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_closed_pipe_is_no_error_and_a_full_disk_is_one(line):
+    usual = run(line)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as pipe, open("/dev/full", "w") as disk:
+        closed, full = run(line, stdout=pipe), run(line, stdout=disk)
+    assert (closed.returncode, closed.stderr) == (usual.returncode, usual.stderr)
+    assert full.returncode not in (0, 101) and "No space left" in full.stderr, full.stderr
+
+
+@pytest.mark.parametrize("line", ["snapshot --sim demo", "report --sim demo", "sim generate -o"])
+def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path, line):
+    (tmp_path / "file").write_text("old")
+    done = run(line, tmp_path / "file", limits=[(resource.RLIMIT_FSIZE, 1000)])
+    assert done.returncode == 2 and "cannot write" in done.stderr
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_write_leaves_a_whole_file_and_no_other(tmp_path, number):
+    scenario, out = tmp_path / "large.toml", tmp_path / "out"
+    scenario.write_text("fat_tree = { radix = 40, pods = 20 }")
+    out.mkdir()
+    command = [IBSCOPE, "snapshot", "--sim", scenario, out / "all.json.gz"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+
+        def is_writing():
+            try:
+                return any(file.stat().st_size for file in out.iterdir())
+            except FileNotFoundError:
+                return False
+
+        eventually(is_writing, pause=0.001)
+        process.send_signal(number)
+        assert (process.wait(), process.stderr.read()) == (-number, b"")
+    [file] = out.iterdir()
+    assert len(json.loads(gzip.decompress(file.read_bytes()))["nodes"]) > 8000
