@@ -130,8 +130,9 @@ READS = {
         | -G {leaf_guid} * | -S {far_guid} -r | -G 0x1234 | -D 0,1 | -D 0,1,2 --counters
         | --load-cache {cache} -G {near_guid} | --load-cache {cache} --switch | --load-cache absent
         | --load-cache {cache} -D 0""",
-    "perfquery": """| -x | -a | -a -l | {leaf} | {leaf} 2 | -x {leaf} 2 | {far} | {far} 1 | -a {leaf}
-        | -ax {leaf} | -a {near} | -al {edge} | -l {spine} 255 | {near} 255 | -a {leaf} 1-6
+    "perfquery": """| -x | -a | -a -l | {leaf} | {leaf} 2 | -x {leaf} 2 | {far} | {far} 1
+        | -a {leaf} | -ax {leaf} | -a {near} | -al {edge} | -l {spine} 255 | {near} 255
+        | -a {leaf} 1-6
         | -ax {leaf} 2,5 | -l {leaf} 2,5 | {leaf} 5-6 | {leaf} 6-5 | {leaf} 21 | -L {leaf} 2
         | -G {far_guid} 1 | -G -s {head} {leaf_guid} 2 | -G 0x1234 | 0 | 0xc000 | 999 1 | {hung} 1
         | -X -D {leaf} 2 | """

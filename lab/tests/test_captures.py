@@ -39,7 +39,10 @@ MESSAGES = {
             for pair in PATH
         ),
     ),
-    "rej": (0x12, f"{IDS} .msgrej=MessageREJected .rejinfolen=RejectInfoLength .reason=Reason .ari=ARI"),
+    "rej": (
+        0x12,
+        f"{IDS} .msgrej=MessageREJected .rejinfolen=RejectInfoLength .reason=Reason .ari=ARI",
+    ),
     "rep": (
         0x13,
         """=LocalCommID .remotecommid=RemoteCommID .localqkey=LocalQ_Key .localqpn=LocalQPN

@@ -98,7 +98,9 @@ class Pair:
             self.words[f"{name}_gid"] = ipaddress.IPv6Address(0xFE80 << 112 | port_guid(name))
             self.words[name] = 0
         for line in fabric.stock("ibnetdiscover", "-p").out.splitlines():
-            self.words |= {n: line.split()[1] for n in NODES if int(line.split()[3], 16) == port_guid(n)}
+            self.words |= {
+                n: line.split()[1] for n in NODES if int(line.split()[3], 16) == port_guid(n)
+            }
         self.prepare()
 
     def prepare(self):
@@ -122,7 +124,7 @@ class Pair:
         return run
 
     def ibstatus_script(self):
-        """The shell's own commands pass ibsim's library by, so they are given a copy of its tree."""
+        """The shell's own commands pass ibsim's library by, so they get a copy of its tree."""
         directory = self.fabric.directory
         self.fabric.run("/usr/bin/python3", "-c", COPY_SYSFS)
         script = (STOCK / "ibstatus").read_text().replace("/sys/class", f"{directory}/copy/class")
@@ -141,7 +143,9 @@ class Pair:
             # The stock cache forgets that a link is FDR10.
             text = text.replace("xFDR10", "xQDR").replace("10.0 Gbps (FDR10)", f"{'10.0 Gbps':>17}")
         blocks = re.split(BLOCKS[tool], text, flags=re.M) if tool in BLOCKS else [text]
-        lines = [line for block in sorted(b.strip("\n") for b in blocks) for line in block.split("\n")]
+        lines = [
+            line for block in sorted(b.strip("\n") for b in blocks) for line in block.split("\n")
+        ]
         return [f"status {run.status}", *filter(None, lines), f"{text.count(chr(10))} lines"]
 
     def difference(self, line, theirs=None):
@@ -157,7 +161,9 @@ class Pair:
 
     def with_true_peers(self, text):
         """A stock partial scan misreads the cable that it came by. Its whole scans do not."""
-        whole = "".join(self.run("stock", line).out for line in WHOLE_SCANS) if "==>" in text else ""
+        whole = (
+            "".join(self.run("stock", line).out for line in WHOLE_SCANS) if "==>" in text else ""
+        )
         peers = dict(re.findall(r"^(.*==>)(.*)$", whole, re.M))
         link = re.compile(r"^(.*==>)(.*)$", re.M)
         return link.sub(lambda end: end[1] + peers.get(end[1], end[2]), text)
@@ -201,7 +207,9 @@ def plant_counts(fabric):
 def join_broadcast_group(fabric):
     for name in ("head", "near", "far"):
         host = f"SIM_HOST={node_id(name)[1:-1]}"
-        joined = fabric.run("env", host, "/usr/bin/python3", LAB / "tests/join_group.py", port_guid(name))
+        joined = fabric.run(
+            "env", host, "/usr/bin/python3", LAB / "tests/join_group.py", port_guid(name)
+        )
         assert joined.status == 0, joined.err
     deadline = time.monotonic() + 20
     while not re.search(r"^0xc000 +x +x ", fabric.stock("ibroute", "-MD", "0,1,5,3").out, re.M):
@@ -251,7 +259,9 @@ def test_each_tool_prints_what_the_stock_one_does(pair, tool):
 
 def test_the_common_flags_do_what_the_stock_ones_do(links):
     with ibsim(topology()) as fabric:
-        assert_same(Pair(fabric, links, is_ibsim=True), [c for base in BASES for c in commons(base)])
+        assert_same(
+            Pair(fabric, links, is_ibsim=True), [c for base in BASES for c in commons(base)]
+        )
 
 
 @pytest.mark.parametrize("base", BASES)
@@ -279,7 +289,9 @@ def assert_same_effects(ours, theirs, writes, readings):
 
 def test_counters_are_cleared_as_by_the_stock_tools(links):
     readings = ["ibqueryerrors", "ibqueryerrors --counters", "perfquery -al {leaf}"]
-    busy = f"load = 0.0\n{OLD_COUNTS}" + fault("counts", guid("edge"), old="{ port_xmit_data = 77 }")
+    busy = f"load = 0.0\n{OLD_COUNTS}" + fault(
+        "counts", guid("edge"), old="{ port_xmit_data = 77 }"
+    )
     with simulated(links, busy) as ours, simulated(links, busy) as theirs:
         assert_same_effects(ours, theirs, CLEARS, readings)
         assert ours.run("stock", "ibqueryerrors").status == 0

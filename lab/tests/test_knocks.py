@@ -94,7 +94,9 @@ def test_a_closed_pipe_is_no_error_and_a_full_disk_is_one(line):
     os.close(reader)
     with open(writer) as pipe, open("/dev/full", "w") as disk:
         closed, full = run(line, stdout=pipe), run(line, stdout=disk)
-    assert (closed.returncode, closed.stderr) == (usual.returncode, usual.stderr)
+    # To a shell, the stock tools die of SIGPIPE.
+    status = 128 + signal.SIGPIPE if line.startswith("compat") else usual.returncode
+    assert (closed.returncode, closed.stderr) == (status, usual.stderr)
     assert full.returncode not in (0, 101) and "No space left" in full.stderr, full.stderr
 
 

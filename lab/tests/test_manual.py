@@ -37,7 +37,7 @@ ibscope() {
     *) "$IBSCOPE" "$@" "${place[@]}" || status=$? ;;
     esac
     # Findings and differences are what the demo cluster is for.
-    [[ $status == 1 && $1 =~ ^(check|diff)$ ]] || return "$status"
+    [[ $status == 1 && $1 =~ ^(check|diff|compat)$ ]] || return "$status"
 }
 """
 SITE = """

@@ -1,4 +1,4 @@
-"""NVIDIA's registers: their layouts and queries judged by mstreg, and --phy where there are none."""
+"""NVIDIA's registers: layouts and queries judged by mstreg, and --phy where there are none."""
 
 import random
 import re
@@ -118,7 +118,9 @@ def test_mstreg_reads_from_the_simulator_what_we_do(mstreg, tables, page):
     ]
     with served(SCENARIO + planted) as fabric:
         line = f"-d lid-1 --get --reg_id {IDS[name]} --reg_len 44 --indexes {','.join(indexes)}"
-        theirs = bytes.fromhex("".join(re.findall(r"\| 0x(\w+)", fabric.run(mstreg, *line.split()).out)))
+        theirs = bytes.fromhex(
+            "".join(re.findall(r"\| 0x(\w+)", fabric.run(mstreg, *line.split()).out))
+        )
         fabric.ibscope("check", "1:2", "--phy", "--trace", "trace")
         replies = [m for m in queries(fabric, method=0x81) if m["from"] == "LID 1"]
     [ours] = (m["raw"] for m in replies if m["attributes"][-1]["layout"] == layout)
@@ -134,7 +136,9 @@ def test_a_trace_holds_only_gets_that_clear_nothing(fabric, tables):
 
 
 def test_ibsim_has_no_registers_which_is_said_once_and_changes_no_finding(small):
-    small.console(f"PerformanceSet {node_id(small, 'leaf00-01')}[2] PortCounters.SymbolErrorCounter=9")
+    small.console(
+        f"PerformanceSet {node_id(small, 'leaf00-01')}[2] PortCounters.SymbolErrorCounter=9"
+    )
     plain, asked = small.ibscope("check", "--json"), small.ibscope("check", "--phy", "--json")
     assert findings(asked) == findings(plain) != []
     [warning] = [line for line in asked.err.splitlines() if line.startswith("warning")]

@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import pytest
-from judge import findings, ERRORS, our_links, perfquery, stock_links
+from judge import ERRORS, findings, our_links, perfquery, stock_links
 
 from rig import IBSCOPE, SELENE, corpus, ibsim
 

@@ -138,7 +138,9 @@ def test_ftree_has_no_finding_until_a_link_is_pulled():
 
         fabric.console(f"Unlink {node_id(fabric, 'leaf02-01')}[6]")
         report, found = check(fabric)
-        assert [finding[:2] for finding in found] == [("error", "route-missing")], report["findings"]
+        assert [finding[:2] for finding in found] == [("error", "route-missing")], report[
+            "findings"
+        ]
         [(_, code, ports)] = found
         assert sorted(ports) == [("leaf02-01", 6), ("spine02-01", 2)]
         assert report["routes"]["broken"] == len(crossing) > 0

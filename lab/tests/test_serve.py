@@ -102,7 +102,8 @@ def test_the_units_are_valid_and_confined(tmp_path, name, exposure):
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
     subprocess.run(
-        ["systemd-analyze", "security", "--offline=true", f"--threshold={exposure}", unit], check=True
+        ["systemd-analyze", "security", "--offline=true", f"--threshold={exposure}", unit],
+        check=True,
     )
 
 

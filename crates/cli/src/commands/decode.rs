@@ -22,11 +22,11 @@ use crate::render::mads::Detail;
 A FILE is a log, a pcap or pcapng capture, or MADs in hexadecimal or raw, and may be packed with gzip.
 
 Examples:
-  dmesg | ibscope decode                      error CQEs, WQEs and SRP login rejections
-  dmesg -w | ibscope decode                   the same, as they happen
+  dmesg | ibscope decode                       error CQEs, WQEs and SRP login rejections
+  dmesg -w | ibscope decode                    the same, as they happen
   ibscope decode job.err --qp-type ud --json
-  ibscope decode --ring sq.bin --index 0x45c8 a saved send queue, from the WQE that a CQE names
-  ibscope decode sniffer.pcap --brief         a line for each MAD, with latencies and time-outs")]
+  ibscope decode --ring sq.bin --index 0x45c8  a saved send queue, from the WQE that a CQE names
+  ibscope decode sniffer.pcap --brief          a line for each MAD, with latencies and time-outs")]
 pub(super) struct Decode {
     /// What to read [default: standard input]
     #[arg(value_name = "FILE", conflicts_with = "ring")]

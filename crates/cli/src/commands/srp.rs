@@ -36,9 +36,9 @@ pub(super) enum Srp {
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  ibscope srp list                                  through every local port
-  ibscope srp list --rules /etc/srp_daemon.conf     which rule decides about each
-  ibscope srp list -C mlx5_2 --gid ::ffff:192.0.2.7 one target, on RoCE")]
+  ibscope srp list                                   through every local port
+  ibscope srp list --rules /etc/srp_daemon.conf      which rule decides about each
+  ibscope srp list -C mlx5_2 --gid ::ffff:192.0.2.7  one target, on RoCE")]
 pub(super) struct List {
     #[command(flatten)]
     targets: Targets,

@@ -36,7 +36,7 @@ impl Node {
     }
 
     /// The number of the port that has `label`.
-    pub fn port_labelled(&self, label: &str) -> Option<u8> {
+    pub(crate) fn port_labelled(&self, label: &str) -> Option<u8> {
         let parts = label_parts(label);
         let is_it = |own: &str| {
             own.eq_ignore_ascii_case(label) || (parts.is_some() && label_parts(own) == parts)
