@@ -80,11 +80,11 @@ def test_oversized_input_is_refused_under_a_memory_cap(oversized, line):
 
 
 def test_ports_that_are_only_claimed_take_no_memory(tmp_path):
-    nodes = (f'Switch 254 "S-{guid:016x}"\n' for guid in range(1, 150_000))
-    (tmp_path / "claims").write_text("".join(nodes))
-    for line in ["check --from", "check --sim"]:
-        done = run(line, tmp_path / "claims", limits=[(resource.RLIMIT_DATA, MEMORY_CAP)])
-        assert 0 <= done.returncode <= 2, done.stderr
+    pairs = (f'Switch 254 "S-{n:016x}"\n[254] "S-{n ^ 1:016x}"[254]\n' for n in range(2, 40_002))
+    (tmp_path / "claims").write_text("".join(pairs))
+    cap = [(resource.RLIMIT_DATA, MEMORY_CAP)]
+    assert run("check --from", tmp_path / "claims", limits=cap).returncode == 0
+    assert "limit of 4000000 ports" in run("check --sim", tmp_path / "claims", limits=cap).stderr
 
 
 @pytest.mark.parametrize("line", WRITERS)
