@@ -1,5 +1,7 @@
 """Faults planted in real clusters' cabling, and their topology.conf as slurmctld reads it."""
 
+import csv
+import io
 import json
 import re
 import subprocess
@@ -79,7 +81,8 @@ def test_swapped_moved_and_missing_cables_are_each_reported_once():
     guids = [[f"0x{a[2:]}", label(a, p), f"0x{b[2:]}", label(b, q)] for (a, p), (b, q) in cables]
 
     def sheet(rows, delimiter=","):
-        return "".join(delimiter.join(map(str, row)) + "\r\n" for row in rows)
+        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(rows)
+        return text.getvalue()
 
     plans = {
         "plan.topo": path.read_text(),
@@ -191,7 +194,8 @@ def test_slurm_expands_the_topology_to_each_leafs_hosts(name, pattern, wanted, t
     leaves = {}
     for (switch, _), (adapter, _) in peers.items():
         host = names[adapter].split()[0]
-        if switch[0] + adapter[0] == "SH" and host != "Mellanox" and re.fullmatch(wanted, host):
+        is_named = "Mellanox" not in names[adapter]
+        if switch[0] + adapter[0] == "SH" and is_named and re.fullmatch(wanted, host):
             leaves.setdefault(re.sub("MF0;|:.*", "", names[switch]), set()).add(host)
     hosts = set().union(*leaves.values())
 

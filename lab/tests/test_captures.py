@@ -149,7 +149,10 @@ def test_random_connection_messages_decode_as_in_tshark(tmp_path, message):
         # tshark takes the vendor's ID for reserved bits.
         assert {name for name in found if "VendorID" not in name} == set(names.values())
         for theirs, ours in names.items():
-            # tshark shows only the upper 12 of a flow label's 20 bits.
+            # tshark reads a path's rate from the first byte of its flow label.
+            if message == "req" and ours.endswith("PacketRate"):
+                continue
+            # It shows only the upper 12 of that label's 20 bits.
             value = found[ours] >> 8 if ours.endswith("FlowLabel") else found[ours]
             assert number(ours, value) == number(ours, frame[theirs]), ours
 
@@ -163,7 +166,7 @@ def test_the_addresses_in_a_request_are_those_that_tshark_finds():
 
 
 def test_traces_of_a_fabric_are_whole_to_tshark(small):
-    commands = ["check", "sa NodeRecord LID=1", "query lft leaf00-01", "counters node02 --reset"]
+    commands = ["check", "sa NodeRecord LID=1", "query lft leaf00-01", "counters node00002 --reset"]
     for index, command in enumerate(commands):
         run = small.ibscope(*command.split(), "--trace", f"{index}.pcapng", tap=[])
         found = assert_headers_agree(small.directory / f"{index}.pcapng")

@@ -316,7 +316,8 @@ def test_ports_are_changed_as_by_the_stock_tools(links):
 #: ones, text, tables that are longer than the protocol allows, and numbers that overrun a buffer.
 MASKS = {
     "pi": (range(39, 41), 0x3F),
-    "pesc": (range(4, 160), 0x01),
+    "pesc": ([place for place in range(16, 160) if place % 4 < 3], 0),
+    "mcmr": ([49], 0x7E),
     "cpi": ([32], 0),
     "nr": (range(44, 108), 0x7F),
     "vlar": (range(8, 72, 2), 0x0F),

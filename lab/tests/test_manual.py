@@ -45,11 +45,9 @@ SITE = """
 kind = "description"
 at = "leaf00-02"
 text = "leaf07"
-[[fault]]
-kind = "description"
-at = "gpu43"
-text = "gpu42 mlx5_3"
 """
+#: What the examples name, and what the demo cluster has in its place.
+STAND_INS = {"leaf07:12": "leaf07:2", "0x0002c90300a1b2c0": "0x0002c90300000670", "/etc/": "./"}
 
 
 def helps(*path):
@@ -78,7 +76,9 @@ def shell(tmp_path):
     }
 
     def run(line):
-        line = line.replace("/etc/", "./").removesuffix(" &")
+        line = line.removesuffix(" &")
+        for shown, here in STAND_INS.items():
+            line = line.replace(shown, here)
         master, terminal = pty.openpty()
         with open(master), open(terminal), (tmp_path / "out").open("w") as out:
             is_top = line.startswith("ibscope top")

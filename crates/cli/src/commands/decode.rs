@@ -1,5 +1,6 @@
 //! `ibscope decode`.
 
+mod chunks;
 mod input;
 
 use std::io::Read;

@@ -24,7 +24,7 @@ Two LIDs are traced at once; a name or GUID is first looked for by discovery, or
 Examples:
   ibscope route gpu01 gpu42
   ibscope route 12 40 --interval 10s       also which errors are rising
-  ibscope route 0 'gpu42 mlx5_3'           from this host
+  ibscope route 0 'gpu42 mlx5_0'           from this host
   ibscope route gpu01 gpu42 --from s.json  as it was at `snapshot --routes s.json`")]
 pub(super) struct Route {
     /// The adapter or switch that sends

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
-use ibscope_srp::{InitiatorExtension, Place, Policy, Problem, Rules};
+use ibscope_srp::{InitiatorExtension, Place, Policy, Problem, Refusal, Rules};
 use ibscope_wire::{Gid, Guid, Lid};
 
 use crate::files;
@@ -272,12 +272,21 @@ impl Connect {
         if outcomes().next().is_none() {
             tell("No target was found.");
         }
+        if let Some(why) = outcomes().find_map(inability) {
+            bail!(Unreachable(why.to_string()));
+        }
         let is_refused =
             outcomes().any(|outcome| matches!(outcome, ibscope_srp::Outcome::Refused(..)));
         let is_all_denied =
             outcomes().all(|outcome| matches!(outcome, ibscope_srp::Outcome::Denied(_)));
         mishaps.outcome(is_refused || (is_all_denied && self.logins.targets.are_named()))
     }
+}
+
+/// Why this host could not even ask, where that is how a login failed.
+fn inability(outcome: &ibscope_srp::Outcome) -> Option<&Refusal> {
+    let ibscope_srp::Outcome::Refused(_, why) = outcome else { return None };
+    matches!(why, Refusal::NoDriver | Refusal::NotPermitted).then_some(why)
 }
 
 impl Daemon {

@@ -158,3 +158,22 @@ fn a_dump_is_shown_while_the_log_is_still_open() {
     drop(log);
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn a_mad_in_hexadecimal_is_read_from_a_file_or_a_trickling_pipe() {
+    let request =
+        format!("0181 0101 0000 0001 0000 0000 4eb8 a803\n0011 0000\n{}", "0000\n".repeat(118));
+    let text = format!("$ smpquery -ddd\nrcv buf\n{request}");
+    let expected = json!([["mad", "NodeInfo"], ["unanswered", "NodeInfo"]]);
+    for saved in [request, format!("\u{feff}{}", text.replace('\n', "\r\n")), text.clone()] {
+        assert_eq!(records(&decode(saved, "--json"), "kind attribute"), expected);
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ibscope"));
+    let mut child =
+        command.arg("decode").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    text.bytes().for_each(|byte| pipe.write_all(&[byte]).unwrap());
+    drop(pipe);
+    let out = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+    assert!(out.contains("Get(NodeInfo)"), "{out}");
+}

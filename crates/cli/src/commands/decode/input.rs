@@ -1,9 +1,8 @@
 //! Telling what a file holds, and reading it as it comes.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
@@ -12,10 +11,10 @@ use ibscope_capture::{self as capture, Decoder, Event};
 use ibscope_fabric::file::{self, FileError};
 use ibscope_mlx5::log::Scanner;
 
+use super::chunks::{CHUNK, Chunks};
 use crate::files;
 use crate::render::decoded::{Report, Stop};
 
-const CHUNK: usize = 1 << 17;
 /// Of a log that is being written, a CQE is held back for its WQE for one or two of these.
 const PAUSE: Duration = Duration::from_millis(300);
 const MOST_RAW_BYTES: u64 = 64 << 20;
@@ -56,13 +55,14 @@ pub(super) fn read(path: &Path, name: &str, report: &mut dyn Report) -> Result<(
         capture::parse_raw(&bytes)
     } else {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        let mut text = BufReader::with_capacity(CHUNK, text);
-        if !capture::is_hex(&String::from_utf8_lossy(text.fill_buf().map_err(unreadable)?)) {
-            return log(text, is_live, report)?
+        let chunks = Chunks::of(text);
+        let start = beginning(&chunks, is_live);
+        if !capture::is_hex(&String::from_utf8_lossy(&start)) {
+            return log(&start, chunks, is_live, report)?
                 .with_context(|| name.to_owned())
                 .map_err(Stop::Input);
         }
-        file::read_text(text).and_then(|text| capture::parse_hex(&text))
+        hex(start, chunks)
     };
     mads(events.map_err(bad)?.into_iter().map(Ok), false, report)?.map_err(bad)
 }
@@ -85,35 +85,37 @@ fn mads(
     report.end_capture(frames).map(|()| outcome)
 }
 
+/// Enough of a text to tell what it is. A log that is being written is not waited for.
+fn beginning(chunks: &Chunks, is_live: bool) -> Vec<u8> {
+    let (mut start, began) = (Vec::new(), Instant::now());
+    let patience = || if is_live { PAUSE.saturating_sub(began.elapsed()) } else { Duration::MAX };
+    while start.len() < CHUNK && chunks.next(patience(), |chunk| start.extend(chunk)).is_ok() {}
+    start
+}
+
+fn hex(mut text: Vec<u8>, chunks: Chunks) -> Result<Vec<Event>, FileError> {
+    while chunks.next(Duration::MAX, |chunk| text.extend(chunk)).is_ok() {
+        file::check_size(text.len() as u64)?;
+    }
+    chunks.end().map_err(FileError::new)?;
+    capture::parse_hex(&String::from_utf8_lossy(&text))
+}
+
 fn log(
-    mut text: impl Read + Send + 'static,
+    start: &[u8],
+    chunks: Chunks,
     is_live: bool,
     report: &mut dyn Report,
 ) -> io::Result<io::Result<()>> {
-    // A thread of its own reads, so that this one notices when the log has paused.
-    let (filled, chunks) = mpsc::sync_channel(4);
-    let (emptied, spares) = mpsc::channel::<Vec<u8>>();
-    let reader = thread::spawn(move || {
-        loop {
-            let mut chunk = spares.try_recv().unwrap_or_else(|_| vec![0; CHUNK]);
-            match text.read(&mut chunk) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Ok(length @ 1..) if filled.send((std::mem::take(&mut chunk), length)).is_ok() => {}
-                end => return end.map(drop),
-            }
-        }
-    });
     let mut scanner = Scanner::default();
     let show = |report: &mut dyn Report, entries: Vec<_>| {
         entries.iter().try_for_each(|entry| report.entry(entry))
     };
+    show(report, scanner.push(start))?;
     let mut shown_at = Instant::now();
     loop {
-        match chunks.recv_timeout(PAUSE) {
-            Ok((chunk, length)) => {
-                show(report, scanner.push(&chunk[..length]))?;
-                _ = emptied.send(chunk);
-            }
+        match chunks.next(PAUSE, |chunk| scanner.push(chunk)) {
+            Ok(entries) => show(report, entries)?,
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
@@ -124,6 +126,6 @@ fn log(
         }
     }
     show(report, scanner.finish())?;
-    let outcome = reader.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
+    let outcome = chunks.end();
     report.end_log(outcome.is_ok()).map(|()| outcome)
 }
