@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn judge(snapshot: &Snapshot, plan: Option<&Plan>) {
     let mut check = Check::new(snapshot);
-    (check.routes, check.plan, check.since) = (true, plan, Some(&TREE));
+    (check.routes, check.plan, check.since) = (true, plan, Some(&*TREE));
     check.run();
     ibscope_health::diff(&TREE, snapshot, &Scope::everything());
     file::slurm_topology(snapshot, &Scope::everything());
@@ -88,7 +88,7 @@ fn settings(text: &str) {
 fn log(bytes: &[u8]) {
     let walk = |wqe: Wqe<'_>| {
         for &kind in QpType::ALL {
-            wqe.segments(kind).for_each(|segment| _ = segment.values().count());
+            wqe.segments(kind).for_each(|segment| _ = segment.fields().count());
             wqe.problems(kind).for_each(|problem| _ = problem.to_string());
         }
     };

@@ -118,6 +118,10 @@ def test_port_listings_are_read_and_faulty_files_named():
     summary = json.loads(whole.stdout)["summary"]
     assert (whole.stderr, summary["switches"], summary["adapters"]) == ("", 9, 125)
 
+    # It names no models, so its links of several rates are not held against each other.
+    simulated = offline("check", "--json", "--sim", corpus("hwloc-plafrim.ports"))
+    assert {it["severity"] for it in json.loads(simulated.stdout)["findings"]} <= {"notice"}
+
     excerpt = offline("links", "--from", corpus("treydock-test.ports"))
     assert excerpt.returncode == 0 and "line 6: " in excerpt.stderr
 

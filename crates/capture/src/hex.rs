@@ -1,5 +1,7 @@
 //! MADs without their packets: in hexadecimal, or as raw bytes.
 
+use std::collections::BTreeMap;
+
 use ibscope_fabric::file::FileError;
 use ibscope_wire::Record;
 use ibscope_wire::mad::{Class, MAD_SIZE, MadHeader, Method};
@@ -79,6 +81,7 @@ impl Row {
     fn parse(line: &str) -> Option<Self> {
         let line = line.trim_start_matches(|c: char| c == '>' || c.is_whitespace());
         let line = line.split(['|', '#']).next()?;
+        let line = without_xxds_text(line);
         let mut words =
             line.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty());
         let digits =
@@ -108,15 +111,30 @@ impl Row {
     }
 }
 
+/// `xxd` ends a row of any width with two spaces and a character for each of its bytes.
+fn without_xxds_text(line: &str) -> &str {
+    let is_xxds = |(data, text): &(&str, &str)| {
+        let mut words = data.split_whitespace();
+        words.next().is_some_and(|offset| offset.ends_with(':'))
+            && words.map(str::len).sum::<usize>() == 2 * text.trim().len()
+            && !text.trim().contains(' ')
+    };
+    line.split_once("  ").filter(is_xxds).map_or(line, |(data, _)| data)
+}
+
 /// The MADs in `text`: plain digits in any grouping, or the output of `xxd`, `hexdump -C`,
 /// `od -Ax -tx1` or the stock tools' `-ddd`. Other lines are skipped. A MAD ends after 256 bytes,
 /// or where another starts after such a line or at offset 0.
 pub fn parse_hex(text: &str) -> Result<Vec<Event>, FileError> {
     let mut dumps: Vec<(usize, Vec<u8>)> = Vec::new();
     let (mut is_apart, mut is_squeezed, mut has_offsets) = (true, false, false);
+    // For each dump without offsets, the first line inside it that may have been one of its rows.
+    let (mut skipped, mut doubts) = (None, BTreeMap::new());
     for (line, text) in lines(text) {
         let Some(mut row) = Row::parse(text) else {
-            is_squeezed |= text.trim() == "*";
+            if !text.trim().is_empty() {
+                (is_squeezed, skipped) = (text.trim() == "*", skipped.or(Some(line)));
+            }
             is_apart = true;
             continue;
         };
@@ -137,6 +155,8 @@ pub fn parse_hex(text: &str) -> Result<Vec<Event>, FileError> {
         } else if row.offset.is_none() && is_apart && is_whole {
             // A word such as "added", or a number, between the dumps.
             continue;
+        } else if let Some(skipped) = skipped.filter(|_| row.offset.is_none()) {
+            doubts.entry(dumps.len()).or_insert(skipped);
         }
         let Some((_, dump)) = dumps.last_mut() else {
             return Err(FileError::at_line(line, "the dump does not start at offset 0"));
@@ -156,10 +176,14 @@ pub fn parse_hex(text: &str) -> Result<Vec<Event>, FileError> {
             }
         }
         dump.extend(row.bytes);
-        (is_apart, is_squeezed) = (false, false);
+        (is_apart, is_squeezed, skipped) = (false, false, None);
     }
     let mut events = Vec::new();
-    for (line, dump) in dumps {
+    for (number, (line, dump)) in (1..).zip(dumps) {
+        if let Some(&line) = doubts.get(&number).filter(|_| !dump.len().is_multiple_of(MAD_SIZE)) {
+            let why = "bytes are missing from this MAD, perhaps here; od and hexdump need -v to print every row";
+            return Err(FileError::at_line(line, why));
+        }
         if dump.chunks(MAD_SIZE).any(|mad| mad.len() >= 4 && !starts_like_a_mad(mad)) {
             let why = "these bytes are not MADs of 256 bytes each; are some lost, or swapped as by hexdump without -C?";
             return Err(FileError::at_line(line, why));

@@ -109,10 +109,12 @@ fn replaceable(path: &Path) -> io::Result<Option<PathBuf>> {
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     let permissions =
         fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let directory = path.parent().unwrap_or(path);
+    fs::metadata(directory)?;
     let created = tempfile::Builder::new()
         .prefix(".ibscope-")
         .permissions(permissions)
-        .tempfile_in(path.parent().unwrap_or(path));
+        .tempfile_in(directory);
     // The library's message names the temporary file, which means nothing to the user.
     created.map_err(|error| error.kind().into())
 }

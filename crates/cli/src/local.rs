@@ -15,16 +15,20 @@ use crate::files;
 use crate::options::{AccessOptions, TimeOptions};
 use crate::outcome::Unreachable;
 
+/// An option that requires `--local` must also conflict with these, or clap lets them excuse it.
+pub(crate) const OF_A_FABRIC: [&str; 6] = ["sim", "replay", "trace", "from", "topology", "hosts"];
+
 /// For a command that can also look at this host instead of the fabric.
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct LocalOptions {
     /// This host's own ports, from sysfs, instead of the fabric; needs no root
-    #[arg(long, conflicts_with_all = ["sim", "replay", "trace", "from", "topology", "hosts"])]
+    #[arg(long, conflicts_with_all = OF_A_FABRIC)]
     pub(crate) local: bool,
 
     /// With --local, leave these unread: devices or DEVICE:PORT, with * and ?, between commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "local")]
+    #[arg(conflicts_with_all = OF_A_FABRIC)]
     exclude: Vec<String>,
 }
 

@@ -2,6 +2,7 @@
 
 mod connection;
 pub(crate) mod phy;
+mod scope;
 pub(crate) mod trace;
 
 use std::path::Path;
@@ -9,10 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 pub(crate) use connection::{Connection, simulated};
+use ibscope_fabric::cabling::Plan;
 use ibscope_fabric::file::parse_name_map;
 use ibscope_fabric::local::Need;
 use ibscope_fabric::survey::PhyReader;
-use ibscope_fabric::{Port, Scope, Snapshot, Target, printable, routes, some_of, survey};
+use ibscope_fabric::{Port, Scope, Snapshot, Target, routes, some_of, survey};
 
 use crate::files;
 use crate::options::FabricOptions;
@@ -41,6 +43,8 @@ pub(crate) struct Wants<'a> {
     pub(crate) routes: bool,
     pub(crate) interval: Option<Duration>,
     pub(crate) since: Option<&'a Path>,
+    /// How the fabric should be cabled, which can name what is missing from it.
+    pub(crate) plan: Option<&'a Plan>,
 }
 
 /// A fabric that has been read.
@@ -82,7 +86,7 @@ impl Session {
         let stored = load(options.from.as_deref().or(options.topology.as_deref()))?;
         let mut missing_hosts = Vec::new();
         let mut narrow = |snapshot: &Snapshot| {
-            scope(options, wants, snapshot, past.as_ref(), &mut missing_hosts)
+            scope::of(options, wants, snapshot, past.as_ref(), &mut missing_hosts)
         };
 
         let (mut snapshot, scope, plan, connection) = match (stored, &options.from) {
@@ -259,44 +263,6 @@ fn read_the_rest(
     if wants.ticks || wants.interval.is_some() || wants.since.is_some() {
         connection
             .run("reading tick lengths", async |client| survey::read_ticks(client, snapshot).await);
-    }
-}
-
-fn scope(
-    options: &FabricOptions,
-    wants: &Wants<'_>,
-    snapshot: &Snapshot,
-    past: Option<&Snapshot>,
-    missing_hosts: &mut Vec<String>,
-) -> Result<Scope> {
-    match (wants.target, &options.hosts) {
-        (Some(target), _) => {
-            let selection = target.resolve(snapshot)?;
-            let mut ports = selection.ports(snapshot);
-            if wants.peers {
-                let unplugged = snapshot[selection.node]
-                    .ports()
-                    .iter()
-                    .filter(|port| selection.port.is_none() && port.number() != 0);
-                ports.extend(unplugged.map(|port| selection.node.port(port.number())));
-                ports.extend(
-                    ports.iter().filter_map(|&port| snapshot[port].peer()).collect::<Vec<_>>(),
-                );
-            }
-            Ok(Scope::of(ports))
-        }
-        (None, Some(hosts)) => {
-            let (scope, missing) = hosts.scope(snapshot, past);
-            missing_hosts.extend(missing.into_iter().map(|name| printable(name).into_owned()));
-            if scope.nodes(snapshot).next().is_none() {
-                bail!(
-                    "no adapter that answers has a description that starts with {}",
-                    some_of(missing_hosts, 5)
-                );
-            }
-            Ok(scope)
-        }
-        (None, None) => Ok(snapshot.scope.clone()),
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct StandardOptions {
 pub(crate) struct Standards {
     pub(crate) expected_rate: Option<ExpectedRate>,
     pub(crate) policy: Policy,
-    plan: Option<Plan>,
+    pub(crate) plan: Option<Plan>,
     hosts: Option<HostList>,
 }
 

@@ -63,7 +63,7 @@ codes! {
     NodeUnresponsive "node-unresponsive" "a node is silent to discovery.",
     HostMissing "host-missing" "a host that was named is not in the fabric.",
     PortsMissing "ports-missing" "a host has fewer active ports than expected.",
-    PortDown "port-down" "one of a host's own ports has no link.",
+    PortDown "port-down" "one of a host's own ports, or the port that was named, has no link.",
     CableHot "cable-hot" "a module is hotter than its own alarm threshold.",
     CableLowPower "cable-low-power" "a module's light is dimmer than its own alarm threshold.",
     FecUncorrectable "fec-uncorrectable" "error correction gives up on blocks.",

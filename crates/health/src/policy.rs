@@ -125,14 +125,19 @@ impl Default for Thresholds {
 #[non_exhaustive]
 pub struct BerLimits {
     /// With no FEC.
+    #[serde(deserialize_with = "ordered")]
     pub none: BerLimit,
     /// With Fire code.
+    #[serde(deserialize_with = "ordered")]
     pub fire_code: BerLimit,
     /// With RS(528,514).
+    #[serde(deserialize_with = "ordered")]
     pub rs528: BerLimit,
     /// With RS(271,257).
+    #[serde(deserialize_with = "ordered")]
     pub rs271: BerLimit,
     /// With RS(544,514).
+    #[serde(deserialize_with = "ordered")]
     pub rs544: BerLimit,
 }
 
@@ -195,4 +200,11 @@ fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     (value > 0.0 && value <= 1.0)
         .then_some(value)
         .ok_or_else(|| D::Error::custom(format!("{value} is not a share above 0 and up to 1")))
+}
+
+fn ordered<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BerLimit, D::Error> {
+    let limit = BerLimit::deserialize(deserializer)?;
+    (limit.warning <= limit.error)
+        .then_some(limit)
+        .ok_or_else(|| D::Error::custom("the rate for a warning is above that for an error"))
 }

@@ -24,6 +24,7 @@ mod link_rate;
 mod mtu_mismatch;
 mod node_unresponsive;
 mod outliers;
+mod port_down;
 mod rising_drops;
 mod route_broken;
 mod route_imbalance;
@@ -41,6 +42,7 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     link_lost::check,
     node_unresponsive::check,
     host_missing::check,
+    port_down::check,
     link_errors::check,
     rising_drops::check,
     fec_uncorrectable::check,

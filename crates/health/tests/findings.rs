@@ -222,7 +222,7 @@ fn what_is_gone_is_one_finding_for_each_cause() {
     since("{ kind = 'unplugged', at = 'leaf01-01' }", &["error link-lost (8 ports)"]);
     twice(
         "{ kind = 'unplugged', at = 'node08', after = '5s' }",
-        &["error link-flapping leaf00-01:4 node08:1"],
+        &["error link-lost leaf00-01:4 node08:1"],
     );
 }
 

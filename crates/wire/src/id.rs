@@ -123,8 +123,12 @@ impl FromStr for Gid {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let address: Ipv6Addr = text.parse().map_err(|_| ParseError::new(text, "a GID"))?;
-        Ok(Self(address.octets()))
+        // SRP's login strings have the digits without colons.
+        let digits = Some(text.strip_prefix("0x").unwrap_or(text))
+            .filter(|digits| digits.len() == 32 && !digits.starts_with('+'));
+        let plain = digits.and_then(|digits| u128::from_str_radix(digits, 16).ok());
+        let address = plain.map(Ipv6Addr::from).or_else(|| text.parse().ok());
+        address.map(|address| Self(address.octets())).ok_or_else(|| ParseError::new(text, "a GID"))
     }
 }
 

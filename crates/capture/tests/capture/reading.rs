@@ -166,7 +166,10 @@ fn hexadecimal_is_read_as_the_usual_tools_print_it() {
         format!("$ cat mad\n0x{}\n\n", digits(&mad, 1, ", 0x")),
         format!("rcv buf\n{}", rows(&|_, bytes| format!("> {}", digits(bytes, 2, " ")))),
         rows(&|at, bytes| format!("{at:08x}: {}  0123456789abcdef", digits(bytes, 2, " "))),
-        squeezed + "00000100\n",
+        squeezed.clone() + "00000100\n",
+        mad.chunks(8).zip((0..).step_by(8)).fold(String::new(), |all, (bytes, at)| {
+            all + &format!("{at:08x}: {}  000000ff\n", digits(bytes, 2, " "))
+        }),
     ] {
         assert!(is_hex(&text), "{text}");
         let found: Vec<_> =
@@ -177,5 +180,8 @@ fn hexadecimal_is_read_as_the_usual_tools_print_it() {
     let gap = rows(&|at, bytes| format!("{at:08x}: {}", digits(bytes, 2, " ")))
         .replace("00000020", "lost");
     assert_eq!(parse_hex(&gap).unwrap_err().line, Some(4));
+    let bare = rows(&|at, bytes| if at == 32 { "*".into() } else { digits(bytes, 1, " ") });
+    assert_eq!(parse_hex(&bare).unwrap_err().line, Some(3));
+    assert!(parse_hex(&(squeezed + "a damaged row\n00000100\n")).is_err());
     assert!(!is_hex("dump error cqe\n00000000 00000000 00000000 00000000\n"));
 }

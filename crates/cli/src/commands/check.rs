@@ -7,7 +7,7 @@ use clap::Args;
 use ibscope_fabric::Target;
 use ibscope_health::{Report, Severity};
 
-use crate::local::LocalOptions;
+use crate::local::{LocalOptions, OF_A_FABRIC};
 use crate::options::{FabricOptions, FormatOptions, TableFormat, TimeOptions};
 use crate::outcome::{Outcome, warn};
 use crate::session::phy::PhyOptions;
@@ -50,7 +50,8 @@ pub(super) struct Check {
     local: LocalOptions,
 
     /// With --local, the least number of active ports
-    #[arg(long, value_name = "N", requires = "local")]
+    #[arg(long, value_name = "N", requires = "local", conflicts_with_all = OF_A_FABRIC)]
+    #[arg(conflicts_with_all = ["target", "routes", "expect", "phy"])]
     expect_ports: Option<usize>,
 
     /// Show every finding in full, and every port of each
@@ -84,6 +85,7 @@ impl Check {
                 phy: self.phy.phy,
                 interval,
                 since,
+                plan: standards.plan.as_ref(),
                 ..Wants::default()
             },
         )?;

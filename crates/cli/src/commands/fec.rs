@@ -61,6 +61,7 @@ impl Fec {
             is_default_interval: self.time.interval.is_none(),
             ticks: false,
             routes: false,
+            plan: None,
             interval,
             since,
         };

@@ -50,6 +50,7 @@ impl Report {
             phy: self.phy.phy,
             interval: self.time.interval,
             since: self.time.since.as_deref(),
+            plan: standards.plan.as_ref(),
             ..Wants::default()
         };
         let session = Session::read(&self.fabric, &wants)?;

@@ -68,10 +68,10 @@ impl fmt::Display for Coverage {
             }
             0 => write!(f, ": none gave FEC counters."),
             offering if self.lacks_interval => {
-                write!(f, ": {offering} have FEC counters, but a rate needs --interval.")
+                write!(f, ": {offering} gave FEC counters, but a rate needs --interval.")
             }
             offering if offering > self.links_measured => {
-                write!(f, "; {offering} have FEC counters.")
+                write!(f, "; {offering} gave FEC counters.")
             }
             _ => write!(f, "."),
         }

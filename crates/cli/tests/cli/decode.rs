@@ -143,7 +143,7 @@ fn bad_input_gets_its_cause_after_all_that_could_be_read() {
 }
 
 #[test]
-fn a_dump_is_shown_while_the_log_is_still_open() {
+fn a_dump_is_shown_while_the_log_is_still_open_and_ctrl_c_ends_it() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ibscope"));
     let mut child =
         command.arg("decode").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -155,8 +155,9 @@ fn a_dump_is_shown_while_the_log_is_still_open() {
     log.write_all(CQE.as_bytes()).unwrap();
     let first = lines.recv_timeout(Duration::from_secs(60)).unwrap();
     assert_eq!(first, "line 1, gpu01: requester error: remote access error");
-    drop(log);
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     assert!(child.wait().unwrap().success());
+    drop(log);
 }
 
 #[test]

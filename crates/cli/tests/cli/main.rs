@@ -452,3 +452,13 @@ fn sa_matches_fields_and_puts_a_refusal_in_words() {
     let site = Site::with(&[("big.toml", "fat_tree = { radix = 40, pods = 3 }")]);
     site.run("sa pr --sim big.toml").fails(1, "lacks the resources");
 }
+
+#[test]
+fn options_that_would_do_nothing_or_harm_are_refused() {
+    let site =
+        Site::with(&[("limits", "thresholds.raw_ber.rs544 = { warning = 1e-3, error = 1e-6 }")]);
+    site.run("check --sim demo --config limits").fails(2, "line 1: the rate for a warning");
+    site.run("check --sim demo --expect-ports 3").fails(2, "--expect-ports");
+    site.run("check --sim demo --exclude x").fails(2, "--exclude");
+    site.run("snapshot --sim demo absent/file").fails(2, "No such file or directory");
+}

@@ -267,3 +267,11 @@ fn srp_daemon_prints_each_partition_and_logs_in_through_one() {
     daemon.says("unsubscribed");
     assert!(daemon.0.wait().unwrap().success());
 }
+
+#[test]
+fn a_gid_is_taken_as_a_login_string_has_it() {
+    let connect = |gid| super::run(&format!("srp connect --sim demo --dry-run --gid {gid}")).out;
+    let plain = connect("fe800000000000000002c90300000670");
+    assert!(plain.contains("dgid=fe800000000000000002c90300000670"), "{plain}");
+    assert_eq!(plain, connect("fe80::2:c903:0:670"));
+}

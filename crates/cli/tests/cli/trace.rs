@@ -27,11 +27,12 @@ fn a_replay_prints_what_the_traced_command_did() {
 
 /// Files of released versions are never regenerated.
 #[test]
-fn a_version_1_trace_is_decoded_and_replayed_whole() {
+fn a_version_1_trace_is_decoded_whole_and_replays_its_findings() {
     let site = Site::with(&[]);
     fs::write(site.path("old"), include_bytes!("../data/trace-v1.pcapng.gz")).unwrap();
     let again = site.run("check --interval 5s --replay old --json");
-    assert_eq!((again.status, again.err.as_str()), (1, ""));
+    // The trace does not say whether its flapping link came back up, which `check` asks.
+    again.fails(1, "the trace lacks 2 requests");
     let faults = "multiple-masters node-unresponsive link-errors link-narrow link-not-active \
                   mtu-mismatch counters-unreadable congestion counter-saturated";
     assert_eq!(codes(&again.json()).join(" "), faults);

@@ -165,3 +165,60 @@ fn a_description_cannot_write_its_own_line_in_slurms_file() {
     );
     assert!(written.err.contains("left out, for want of a host's name: x[1-9] mlx5_0"));
 }
+
+fn with_faults(faults: &str) -> Site {
+    let sheet = "Switch,Port,Host,Port\nleaf00-00,1,node01,mlx5_0\nleaf00-00,2,node02,mlx5_0\n\
+        leaf00-01,1,node03,mlx5_0\nleaf00-01,2,node04,mlx5_0\n";
+    let later = format!("{TREE}\nuptime = '2h'\nfault = [{faults}]");
+    let site = Site::with(&[("then.toml", TREE), ("now.toml", &later), ("hosts.csv", sheet)]);
+    assert_eq!(site.run("snapshot then.json --sim then.toml").status, 0);
+    site
+}
+
+fn errors(site: &Site, options: &str) -> Vec<String> {
+    let document = site.run(&format!("check --sim now.toml --json {options}")).json();
+    let findings = document["findings"].as_array().unwrap().iter();
+    let errors = findings.filter(|finding| finding["severity"] == "error");
+    errors.map(|finding| finding["code"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn a_part_of_the_plan_that_touches_nothing_present_is_missing() {
+    let site = with_faults("{ kind = 'unplugged', at = 'leaf00-01' }");
+    for scope in ["", " --hosts node[02-04]", " --hosts node03"] {
+        assert_eq!(
+            errors(&site, &format!("--expect hosts.csv{scope}")),
+            ["link-missing"],
+            "{scope}"
+        );
+    }
+    assert!(errors(&site, "--expect hosts.csv --hosts node02").is_empty());
+    site.run("check --sim now.toml --expect hosts.csv --hosts nod03").fails(2, "no adapter");
+}
+
+#[test]
+fn what_is_gone_can_still_be_named() {
+    let site = with_faults("{ kind = 'unplugged', at = 'node03' }");
+    for (options, code) in [
+        ("node03 --since then.json", "link-lost"),
+        ("node03 --expect hosts.csv", "link-missing"),
+        ("--hosts node03 --expect then.json", "link-missing"),
+        ("leaf00-01:1 --since then.json", "link-lost"),
+        ("leaf00-01:1", "port-down"),
+    ] {
+        assert_eq!(errors(&site, options), [code], "{options}");
+    }
+    assert!(errors(&site, "leaf00-01").is_empty());
+    site.run("check --sim now.toml node03").fails(2, "no node is called node03");
+}
+
+#[test]
+fn a_link_that_drops_in_the_interval_is_lost_unless_it_returns() {
+    for at in ["node03", "leaf00-01:3"] {
+        for (until, code) in [("1h", "link-lost"), ("6s", "link-flapping")] {
+            let fault =
+                format!("{{ kind = 'unplugged', at = '{at}', after = '5s', until = '{until}' }}");
+            assert_eq!(errors(&with_faults(&fault), "--interval 10s"), [code], "{fault}");
+        }
+    }
+}

@@ -247,7 +247,8 @@ pub(super) fn interleaved(agents: Vec<Agent>) -> impl Iterator<Item = Agent> {
     placed.into_iter().map(|(_, agent)| agent)
 }
 
-/// Reads again the counters that `snapshot` has, and keeps those as the earlier ones.
+/// Reads again the counters that `snapshot` has, and keeps those as the earlier ones. A port that
+/// went down meanwhile and has not come back keeps its link, and gets its present `info`.
 pub async fn read_counters_again(client: &Client, snapshot: &mut Snapshot) {
     for port in snapshot.nodes.iter_mut().flat_map(|node| &mut node.ports) {
         port.earlier_counters = port.counters.take();
@@ -257,6 +258,7 @@ pub async fn read_counters_again(client: &Client, snapshot: &mut Snapshot) {
     let outcomes = gather(agents.into_iter().map(|agent| agent.read(client))).await;
     record(snapshot, outcomes.into_iter().flatten());
     identity::drop_moved(client, snapshot, identity::master(snapshot)).await;
+    super::ports::note_those_still_down(client, snapshot).await;
 }
 
 /// Learns the length of PortXmitWait's tick, from one agent of each model that has waited.

@@ -61,8 +61,11 @@ pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
         "link-downs or dropped packets on {}, of the kind that reboots leave behind",
         count(ports.len(), "port")
     );
+    let is_dated = (context.cables.iter().flat_map(|cable| cable.ends()))
+        .any(|end| context.baseline.total_change(end, Counter::LinkDowned).is_some());
     let action = match tallies.values().any(|tally| tally.rising > 0) {
         true => "Some still rise, though slowly. ibscope counters --interval 10s shows where.",
+        false if is_dated => "None needed: they are not rising.",
         false => "None needed. To tell new counts from old, use --interval or --since.",
     };
     (!ports.is_empty()).then(|| {

@@ -1,4 +1,4 @@
-//! `link-flapping`: a link went down within the interval.
+//! `link-flapping`: a link went down within the interval. If it is still down, that is `link-lost`.
 
 use ibscope_fabric::{Change, ChangeKind, PortId};
 use ibscope_wire::Counter;
@@ -6,6 +6,9 @@ use ibscope_wire::Counter;
 use crate::context::{Cable, Context};
 use crate::finding::Draft;
 use crate::{Code, Severity, words};
+
+const UP_AGAIN: &str = "Unless a node was rebooted, reseat the cable at both ends, and replace it if the link drops again. Each drop reroutes the subnet.";
+const STILL_DOWN: &str = "Check that both ends have power and that neither port is disabled, then reseat or replace the cable.";
 
 /// The end that counted more link-downs.
 pub(super) fn downs(context: &Context<'_>, cable: Cable<'_>) -> Option<(PortId, Change)> {
@@ -41,10 +44,27 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     });
     let cables = cables.into_iter().filter_map(|cable| {
         let (end, change) = downs(context, cable)?;
-        let message = format!("the link went down {} in {}", words::count(change.amount, "time"), words::span(change.elapsed));
-        let line = |end| Some(format!("{}: {}", context.name(end), words::change(Counter::LinkDowned, context.rise(end, Counter::LinkDowned)?)));
-        let draft = context.on_cable(cable.from(end), Code::LinkFlapping, Severity::Error, message).evidence(cable.from(end).ends().filter_map(line));
-        let action = "Unless a node was rebooted, reseat the cable at both ends, and replace it if the link drops again. Each drop reroutes the subnet.";
+        let message = format!(
+            "the link went down {} in {}",
+            words::count(change.amount, "time"),
+            words::span(change.elapsed)
+        );
+        let line = |end| {
+            Some(format!(
+                "{}: {}",
+                context.name(end),
+                words::change(Counter::LinkDowned, context.rise(end, Counter::LinkDowned)?)
+            ))
+        };
+        let is_down =
+            |end: PortId| context.snapshot[end].info.as_ref().is_some_and(|info| !info.is_up());
+        let (code, message, action) = match cable.ends().any(is_down) {
+            true => (Code::LinkLost, format!("{message}, and is down now"), STILL_DOWN),
+            false => (Code::LinkFlapping, message, UP_AGAIN),
+        };
+        let draft = context
+            .on_cable(cable.from(end), code, Severity::Error, message)
+            .evidence(cable.from(end).ends().filter_map(line));
         Some(draft.action(action).weight(change.amount as f64))
     });
     units.chain(cables).collect()

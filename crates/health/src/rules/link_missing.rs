@@ -15,7 +15,8 @@ use crate::{Code, Severity};
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let Some((plan, rewiring)) = &context.plan else { return Vec::new() };
     if plan.before().nodes().all(|(id, _)| plan.node_now(id).is_none()) {
-        let message = format!("none of the plan's {} is here", count(rewiring.gone.len(), "cable"));
+        let message =
+            format!("the plan has {}, and none is here", count(rewiring.gone.len(), "cable"));
         let action = "Check that the plan and the local port belong to the same fabric, and that the plan names devices as ibscope discover does.";
         return vec![Draft::new(Code::LinkMissing, Severity::Error, message).action(action)];
     }
@@ -60,6 +61,11 @@ impl Bundle {
             .iter()
             .for_each(|(&node, &island)| _ = members.entry(island).or_default().insert(node));
         let (mut bundles, mut by_island) = (Vec::new(), BTreeMap::<NodeId, Vec<_>>::new());
+        // A plan may have parts that no cable joins to the rest, as if it lists only hosts' cables.
+        let island_of = |end: PortId| islands.get(&end.node);
+        let joined: BTreeSet<_> = (snapshot.links().map(|link| link.ends().map(island_of)))
+            .filter_map(|[a, b]| a.xor(b))
+            .collect();
         for &[a, b] in cables {
             match (islands.get(&a.node), islands.get(&b.node)) {
                 (None, None) => {
@@ -67,7 +73,8 @@ impl Bundle {
                 }
                 (None, Some(&island)) => by_island.entry(island).or_default().push([a, b]),
                 (Some(&island), None) => by_island.entry(island).or_default().push([b, a]),
-                (Some(_), Some(_)) => {}
+                (Some(island), Some(_)) if joined.contains(island) => {}
+                (Some(&island), Some(_)) => by_island.entry(island).or_default().push([a, b]),
             }
         }
         let island = |(island, cables)| Self {
@@ -108,7 +115,8 @@ fn missing(context: &Context<'_>, plan: &Comparison<'_>, gone: &[[PortId; 2]]) -
                 context.missing_hosts.iter().any(|name| name.eq_ignore_ascii_case(host))
             })
         };
-        if !here.iter().any(|&port| context.scope.contains(port))
+        if !context.scope.is_everything()
+            && !here.iter().any(|&port| context.scope.contains(port))
             && !bundle.strangers.iter().any(is_asked_about)
         {
             return None;
@@ -139,7 +147,7 @@ fn missing(context: &Context<'_>, plan: &Comparison<'_>, gone: &[[PortId; 2]]) -
                 let (subject, behind) = bundle.names(planned);
                 (
                     format!(
-                        "{subject} is not in the fabric, which leaves {} of the plan without a link",
+                        "the fabric lacks {subject}, which leaves {} of the plan without a link",
                         count(bundle.cables.len(), "cable")
                     ),
                     Vec::from_iter(behind),
@@ -176,7 +184,7 @@ fn unexpected(context: &Context<'_>, plan: &Comparison<'_>, came: &[[PortId; 2]]
                 let (subject, behind) = bundle.names(snapshot);
                 (
                     format!(
-                        "{subject} is not in the plan, and has {} to what is",
+                        "the plan lacks {subject}, with {} to the rest of the fabric",
                         count(links, "link")
                     ),
                     behind,

@@ -12,7 +12,7 @@ const ACTION: &str = "Check again in a minute, in case the subnet manager is sti
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let is_inactive = |cable: &Cable<'_>| {
         let state = cable.link.and_then(|link| link.state());
-        state.is_some_and(|state| state != PortState::Active)
+        state.is_some_and(|state| ![PortState::Active, PortState::Down].contains(&state))
             && !cable.ends().any(|end| context.twins.contains(&end.node))
     };
     let inactive: Vec<_> = context

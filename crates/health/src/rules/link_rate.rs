@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 
-use ibscope_fabric::Link;
+use ibscope_fabric::{Link, Node};
 use ibscope_wire::{Speed, Width};
 
 use crate::context::{Cable, Context};
@@ -16,7 +16,9 @@ type Models = [(u32, u16); 2];
 
 fn models(link: Link<'_>) -> Option<Models> {
     let [a, b] = link.nodes();
-    let (a, b) = (a.model()?, b.model()?);
+    // No vendor has ID 0: it is what a simulator says of a node whose model it was not given.
+    let model = |node: &Node| node.model().filter(|&(vendor, _)| vendor != 0);
+    let (a, b) = (model(a)?, model(b)?);
     Some([a.min(b), a.max(b)])
 }
 

@@ -104,7 +104,7 @@ fn what_is_missing_or_unexpected_is_one_finding_for_each_cause() {
     assert_eq!(
         brief(&planted("{ kind = 'unplugged', at = 'leaf01-01' }")),
         [
-            "error link-missing: leaf01-01 is not in the fabric, which leaves 4 cables of the plan without a link"
+            "error link-missing: the fabric lacks leaf01-01, which leaves 4 cables of the plan without a link"
         ]
     );
     let silent = planted("{ kind = 'silent', at = 'leaf01-01' }");
@@ -119,7 +119,7 @@ fn what_is_missing_or_unexpected_is_one_finding_for_each_cause() {
         brief(&check.run()),
         [
             "warning link-unexpected: this link is not in the plan",
-            "warning link-unexpected: leaf01-01 is not in the plan, and has 4 links to what is"
+            "warning link-unexpected: the plan lacks leaf01-01, with 4 links to the rest of the fabric"
         ]
     );
 }

@@ -71,12 +71,12 @@ fn a_sheet_of_some_cables_judges_what_it_can() {
     assert_eq!(
         brief(&judge(&whole, &read(&tree(), "{ kind = 'unplugged', at = 'leaf01-01' }"))),
         [
-            "error link-missing: leaf01-01 is not in the fabric, which leaves 4 cables of the plan without a link"
+            "error link-missing: the fabric lacks leaf01-01, which leaves 4 cables of the plan without a link"
         ]
     );
     assert_eq!(
         brief(&judge(&format!("{HEADER}\nsw1,3,sw2,4\n"), &tree())),
-        ["error link-missing: none of the plan's 1 cable is here"]
+        ["error link-missing: the plan has 1 cable, and none is here"]
     );
 }
 

@@ -205,7 +205,7 @@ impl Assembly {
 
     /// Gives up on the dumps that have waited too long by `line`.
     pub(super) fn advance(&mut self, line: u64) {
-        let is_stale = |open: &Open| line.saturating_sub(open.last_line) > MOST_LINES_BETWEEN;
+        let is_stale = |open: &Open| line.saturating_sub(open.last_line + 1) > MOST_LINES_BETWEEN;
         while let Some((&place, _)) = self.open.iter().find(|(_, open)| is_stale(open)) {
             self.close(place);
         }
@@ -219,7 +219,7 @@ impl Assembly {
 
     /// Gives out what was whole by `line`, whatever is open.
     pub(super) fn flush(&mut self, line: u64) -> Vec<Entry> {
-        self.pairing.settle(line + MOST_LINES_BETWEEN + 1, None);
+        self.pairing.settle(line + MOST_LINES_BETWEEN + 2, None);
         self.pairing.take()
     }
 

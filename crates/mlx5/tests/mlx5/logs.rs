@@ -227,10 +227,8 @@ fn a_lost_row_is_not_filled_from_elsewhere() {
         assert_eq!(dumps(&log).iter().map(|dump| dump.bytes.len()).collect::<Vec<_>>(), [16]);
     }
     let words: Vec<_> = formats()[0].1.split_inclusive('\n').map(str::to_owned).collect();
-    assert_eq!(
-        dumps(&[words[..4].concat(), noise(1001), words[4].clone()].concat())[0].bytes.len(),
-        48
-    );
+    let apart = |lines| [words[..4].concat(), noise(lines), words[4].clone()].concat();
+    assert_eq!([1000, 1001].map(|lines| dumps(&apart(lines))[0].bytes.len()), [64, 48]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
@@ -10,6 +12,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use ibscope_capture::{self as capture, Decoder, Event};
 use ibscope_fabric::file::{self, FileError};
 use ibscope_mlx5::log::Scanner;
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
 use super::chunks::{CHUNK, Chunks};
 use crate::files;
@@ -112,12 +116,21 @@ fn log(
         entries.iter().try_for_each(|entry| report.entry(entry))
     };
     show(report, scanner.push(start))?;
-    let mut shown_at = Instant::now();
-    loop {
+    // Ctrl-C is how a live log ends, and the report must still be closed. A second one kills.
+    let is_interrupted = Arc::<AtomicBool>::default();
+    if is_live {
+        flag::register_conditional_default(SIGINT, is_interrupted.clone())?;
+        flag::register(SIGINT, is_interrupted.clone())?;
+    }
+    let (mut shown_at, mut outcome) = (Instant::now(), Ok(()));
+    while !is_interrupted.load(Ordering::Relaxed) {
         match chunks.next(PAUSE, |chunk| scanner.push(chunk)) {
             Ok(entries) => show(report, entries)?,
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Disconnected) => {
+                outcome = chunks.end();
+                break;
+            }
         }
         if is_live && shown_at.elapsed() >= PAUSE {
             shown_at = Instant::now();
@@ -126,6 +139,5 @@ fn log(
         }
     }
     show(report, scanner.finish())?;
-    let outcome = chunks.end();
     report.end_log(outcome.is_ok()).map(|()| outcome)
 }
