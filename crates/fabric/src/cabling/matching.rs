@@ -1,8 +1,9 @@
 //! Which node of one snapshot is which of another.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::hash::Hash;
 
+use foldhash::{HashMap, HashMapExt};
 use ibscope_wire::Guid;
 
 use crate::{Node, NodeId, PortId, Snapshot};
@@ -54,11 +55,12 @@ impl Matching {
         let old_ports = guids(old);
         matching.ports = guids(new);
         matching.ports.retain(|guid, _| old_ports.get(guid).is_some_and(Option::is_some));
-        for (guid, now) in &matching.ports {
-            if let Some(now) = now {
-                let before = &mut matching.before[now.node.index()];
-                *before = before.or(old_ports[guid].map(|port| port.node));
-            }
+        for (id, port) in new.ports() {
+            let before = &mut matching.before[id.node.index()];
+            *before = before.or_else(|| {
+                let guid = port.guid.filter(|guid| matching.ports.get(guid) == Some(&Some(id)))?;
+                Some(old_ports[&guid]?.node)
+            });
         }
         matching
     }
@@ -91,6 +93,9 @@ impl Matching {
         keys: impl Fn(&Node) -> Vec<K>,
         only_if_free: bool,
     ) {
+        if !self.now.contains(&None) {
+            return;
+        }
         let index = |snapshot: &Snapshot| {
             let keyed = |(id, node)| keys(node).into_iter().map(move |key| (key, id));
             unique(snapshot.nodes().flat_map(keyed))

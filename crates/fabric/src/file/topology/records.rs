@@ -1,7 +1,6 @@
 //! The default form: a record for each node, then a line for each of its links.
 
-use foldhash::{HashMap, HashMapExt};
-
+use foldhash::HashMap;
 use ibscope_wire::smp::NodeKind;
 use ibscope_wire::{Guid, Lid};
 use winnow::ascii::Caseless;
@@ -188,7 +187,7 @@ impl<'a> Reader<'a> {
                 format!("a node begins here and does not end; {CUT_OFF}"),
             ));
         }
-        let (mut claimed, mut key) = (HashMap::with_capacity(self.claims.len()), String::new());
+        let (mut peers, mut key) = (Vec::with_capacity(self.claims.len()), String::new());
         for Claim { line, from, peer_id, peer_port, .. } in &self.claims {
             let undefined = || {
                 FileError::at_line(
@@ -201,18 +200,19 @@ impl<'a> Reader<'a> {
             key.replace_range(.., peer_id);
             key.make_ascii_lowercase();
             let (peer, _) = self.ids.get(&key).ok_or_else(undefined)?;
-            claimed.insert(*from, (peer.port(*peer_port), *line));
+            self.snapshot[*from].peer = Some(peer.port(*peer_port));
+            peers.push(peer.port(*peer_port));
         }
-        for Claim { line, from, peer_id, peer_port, peer_lid } in &self.claims {
-            let peer = claimed[from].0;
-            let why = match claimed.get(&peer) {
-                Some(&(back, _)) if back == *from => {
-                    self.snapshot[*from].peer = Some(peer);
-                    let agent = self.snapshot.agent_port(peer);
-                    self.snapshot[agent].lid = self.snapshot[agent].lid.or(*peer_lid);
-                    continue;
-                }
-                Some((_, other)) => format!("but line {other} cables that port elsewhere"),
+        for (Claim { line, from, peer_id, peer_port, peer_lid }, peer) in
+            self.claims.iter().zip(peers)
+        {
+            if self.snapshot[peer].peer == Some(*from) {
+                let agent = self.snapshot.agent_port(peer);
+                self.snapshot[agent].lid = self.snapshot[agent].lid.or(*peer_lid);
+                continue;
+            }
+            let why = match self.claims.iter().find(|other| other.from == peer) {
+                Some(other) => format!("but line {} cables that port elsewhere", other.line),
                 None => format!("which lists no such link; {CUT_OFF}"),
             };
             return Err(FileError::at_line(
