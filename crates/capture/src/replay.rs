@@ -18,6 +18,8 @@ use crate::{Part, class, keys};
 
 /// A replay is held in memory, at about 400 bytes an event. Checking 5,000 nodes makes 175,000.
 const MOST_EVENTS: usize = 10_000_000;
+/// A trace counts nanoseconds in 64 bits. Later times are damage, and may have no date.
+const LATEST: Duration = Duration::from_nanos(u64::MAX);
 /// How long a job may wait beyond the last event.
 const AFTERLIFE: Duration = Duration::from_secs(60);
 
@@ -119,6 +121,9 @@ impl Replay {
             return Err(FileError::new(
                 "it holds no trace that this release can replay; --trace makes one",
             ));
+        }
+        if replays.iter().flat_map(|(replay, _)| &replay.steps).any(|(clock, _)| *clock > LATEST) {
+            return Err(FileError::new("it is damaged: it has times beyond the year 2554"));
         }
         Ok(replays.into_iter().map(|(replay, _)| replay).collect())
     }

@@ -128,6 +128,18 @@ fn a_bad_file_gets_its_cause() {
 }
 
 #[test]
+fn a_trace_whose_times_have_no_date_is_refused() {
+    let mut trace = trace_of(&mads(&events(DM))[1].bytes);
+    assert!(Replay::all(events(&trace)).is_ok());
+    // The option if_tsresol, from nanoseconds to tenths of a second.
+    let option = [&9_u16.to_ne_bytes()[..], &1_u16.to_ne_bytes(), &[9]].concat();
+    let at = trace.windows(5).position(|bytes| bytes == option).unwrap();
+    trace[at + 4] = 1;
+    let cause = Replay::all(events(&trace)).err().unwrap().to_string();
+    assert_eq!(cause, "it is damaged: it has times beyond the year 2554");
+}
+
+#[test]
 fn damage_never_panics() {
     let mut random = fastrand::Rng::with_seed(1);
     let trace = trace_of(&mads(&events(RMPP))[15].bytes);
