@@ -3,7 +3,7 @@
 use ibscope_wire::smp::{NodeInfo, NodeKind, SwitchInfo};
 use ibscope_wire::vendor::GeneralInfo;
 use ibscope_wire::{Guid, Route};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{serde_as, skip_serializing_none};
 
 use super::{Port, Unread, stored};
@@ -58,9 +58,14 @@ pub struct Node {
     pub firmware: Option<Box<GeneralInfo>>,
     /// Why its firmware, and so its registers, could not be read.
     pub firmware_unread: Option<Unread>,
+    #[serde(deserialize_with = "without_spare_room")]
     pub(crate) ports: Vec<Port>,
     #[serde(skip)]
     pub(super) name_is_shared: bool,
+}
+
+fn without_spare_room<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Port>, D::Error> {
+    Box::<[Port]>::deserialize(from).map(Vec::from)
 }
 
 impl Node {
@@ -125,8 +130,11 @@ impl Node {
     /// Port `number`, added if need be.
     pub fn port_mut(&mut self, number: u8) -> &mut Port {
         let index = self.place_of(number).unwrap_or_else(|index| {
-            if self.ports.is_empty() {
-                self.ports.reserve_exact(1);
+            let known = self.ports.len();
+            if known == self.ports.capacity() {
+                // Plain doubling would give a switch of 64 ports and port 0 room for 128.
+                let missing = (usize::from(self.port_count) + 1).saturating_sub(known);
+                self.ports.reserve_exact(known.min(missing).max(1));
             }
             self.ports.insert(index, Port::new(number));
             index
@@ -277,6 +285,14 @@ mod tests {
         assert_eq!(name("MF0;core:MCS8500/L01/U1"), "MF0;core:MCS8500/L01/U1");
         assert_eq!(name(" "), "0x0000000000000001");
         assert_eq!(name("a\x07"), r"a\u{7}");
+    }
+
+    #[test]
+    fn a_switch_has_no_room_for_ports_that_it_lacks() {
+        let mut built = Node::new(Guid(1), NodeKind::Switch, 64);
+        (0..=64).for_each(|number| _ = built.port_mut(number));
+        let read: Node = serde_json::from_str(&serde_json::to_string(&built).unwrap()).unwrap();
+        assert_eq!([built.ports.capacity(), read.ports.capacity()], [65, 65]);
     }
 
     #[test]
