@@ -2,12 +2,11 @@
 
 import os
 import re
-import statistics
 import subprocess
 import tarfile
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from shutil import copytree
 
@@ -19,67 +18,48 @@ ROUNDS = 3
 @dataclass
 class Cost:
     seconds: float
-    user_seconds: float
     megabytes: float
     out: str
 
 
-def once(*command: Argument, directory: str | None = None) -> Cost:
-    """One run of a command that ends with status 0 or 1."""
-    start = time.perf_counter()
-    line = ["time", "-qf%U %M", *map(str, command)]
-    done = subprocess.run(line, cwd=directory, capture_output=True, text=True)
-    seconds = time.perf_counter() - start
-    if done.returncode > 1:
-        raise SystemExit(f"a run failed:\n{done.stderr}")
-    user_seconds, kilobytes = map(float, done.stderr.split()[-2:])
-    return Cost(seconds, user_seconds, kilobytes / 1024, done.stdout)
-
-
-def cost(*command: Argument) -> Cost:
-    """The best time and the peak memory."""
-    runs = [once(*command) for _ in range(ROUNDS)]
-    best = min(runs, key=lambda run: run.seconds)
-    return replace(best, megabytes=max(run.megabytes for run in runs))
-
-
-def mean_cost(line: str, directory: str, count: int) -> list[float]:
-    """Seconds, user seconds and megabytes of an ibscope command, over `count` runs."""
-    runs = [once(IBSCOPE, *line.split(), directory=directory) for _ in range(count)]
-    figures = [(run.seconds, run.user_seconds, run.megabytes) for run in runs]
-    return [statistics.mean(column) for column in zip(*figures, strict=True)]
+def cost(*command: Argument, directory: str | None = None) -> Cost:
+    """The best time and the peak memory of a command that ends with status 0 or 1."""
+    runs = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        line = ["time", "-qf%M", *map(str, command)]
+        done = subprocess.run(line, cwd=directory, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode > 1:
+            raise SystemExit(f"a run failed:\n{done.stderr}")
+        runs.append(Cost(seconds, int(done.stderr.split()[-1]) / 1024, done.stdout))
+    return Cost(min(run.seconds for run in runs), max(run.megabytes for run in runs), runs[0].out)
 
 
 def scale() -> bool:
-    """Fat trees of one radix, the larger with ten times the pods. The simulator's share counts.
-
-    Ten small runs take turns with one large run, so that both meet as much of the machine's noise.
-    """
+    """Fat trees of one radix, the larger with ten times the pods. The simulator's share counts."""
     commands = [
         "check --sim tree.topo",
         "snapshot now.json --sim tree.topo",
         "diff tree.topo now.json",
         "report map.html --sim tree.topo",
     ]
-    print("| Command | 4,096 hosts | 40,960 hosts | Time | Time outside the kernel | Memory |")
-    print("|---|---|---|---|---|---|")
-    met = True
-    with tempfile.TemporaryDirectory() as few, tempfile.TemporaryDirectory() as many:
-        for pods, name in [(4, few), (40, many)]:
+    costs = []
+    for pods in [4, 40]:
+        with tempfile.TemporaryDirectory() as name:
             tree = ["--radix=64", f"--pods={pods}", "--output=tree.topo"]
             subprocess.run([IBSCOPE, "sim", "generate", *tree], cwd=name, check=True)
-        for line in commands:
-            turns = [(mean_cost(line, few, 10), mean_cost(line, many, 1)) for _ in range(ROUNDS)]
-            small, large = (min(side) for side in zip(*turns, strict=True))
-            elapsed, user, memory = (more / less for more, less in zip(large, small, strict=True))
-            is_met = max(elapsed, memory) <= 12 and large[2] < 1000
-            print(
-                f"| `{line.split()[0]}` | {small[0]:.2f} s, {small[2]:.0f} MB"
-                f" | {large[0]:.2f} s, {large[2]:.0f} MB"
-                f" | {elapsed:.1f}×{'' if is_met else ', missed'} | {user:.1f}× | {memory:.1f}× |",
-                flush=True,
-            )
-            met &= is_met
+            costs.append([cost(IBSCOPE, *line.split(), directory=name) for line in commands])
+    print("| Command | 4,096 hosts | 40,960 hosts | Time | Memory |\n|---|---|---|---|---|")
+    met = True
+    for line, small, large in zip(commands, *costs, strict=True):
+        growth = large.seconds / small.seconds, large.megabytes / small.megabytes
+        print(
+            f"| `{line.split()[0]}` | {small.seconds:.2f} s, {small.megabytes:.0f} MB"
+            f" | {large.seconds:.2f} s, {large.megabytes:.0f} MB"
+            f" | {growth[0]:.1f}× | {growth[1]:.1f}× |"
+        )
+        met &= max(growth) <= 12 and large.megabytes < 1000
     return met
 
 

@@ -203,7 +203,6 @@ impl<'a> Walk<'a> {
             self.read_port(port0, node, at, Capabilities::Own),
             self.read_switch_info(id, at)
         );
-        self.snapshot.borrow_mut()[id].ports.reserve_exact(node.port_count().into());
         let capabilities = Capabilities::OfSwitch(info0.as_ref());
         let mut up: Vec<u8> = gather((1..=node.port_count()).map(|number| async move {
             let info = self.read_port(id.port(number), node, at, capabilities).await;
