@@ -10,12 +10,13 @@ mod port;
 mod sample;
 pub(crate) mod stored;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::time::SystemTime;
 
 pub use baseline::Baseline;
 pub use fec::{Estimate, FecCounters, FecSample, NoRate, Quality};
+use foldhash::HashMapExt;
 use ibscope_wire::smp::{Destination, NodeKind, SmInfo};
 use ibscope_wire::{Guid, Lid, Speed};
 pub use link::Link;
@@ -217,16 +218,18 @@ impl Snapshot {
 
     /// Each set of ports that answer to one LID, with the lowest LID that they share.
     pub fn duplicate_lids(&self) -> Vec<(Lid, Vec<PortId>)> {
-        let mut owners: BTreeMap<u16, Vec<PortId>> = BTreeMap::new();
-        for (id, port) in self.ports() {
-            port.lids().for_each(|lid| owners.entry(lid.0).or_default().push(id));
-        }
+        let owners = self.ports().flat_map(|(id, port)| port.lids().map(move |lid| (lid, id)));
+        let mut owners: Vec<_> = owners.collect();
+        owners.sort_unstable();
         // The planes of a multi-plane port are one port, with one GUID and one LID.
-        let identity = |port: &PortId| (port.node, self[*port].guid);
-        let shared = owners
-            .into_iter()
-            .filter(|(_, ports)| ports.iter().any(|port| identity(port) != identity(&ports[0])));
-        let mut shared: Vec<_> = shared.map(|(lid, ports)| (Lid(lid), ports)).collect();
+        let identity = |&(_, port): &(Lid, PortId)| (port.node, self[port].guid);
+        let mut shared: Vec<(Lid, Vec<PortId>)> = owners
+            .chunk_by(|a, b| a.0 == b.0)
+            .filter(|owners| {
+                owners[1..].iter().any(|other| identity(other) != identity(&owners[0]))
+            })
+            .map(|owners| (owners[0].0, owners.iter().map(|&(_, port)| port).collect()))
+            .collect();
         shared.dedup_by(|later, first| later.1 == first.1);
         shared
     }
@@ -255,18 +258,24 @@ impl Snapshot {
 
     /// Puts the nodes in their stable order: switches first, then by GUID.
     pub(crate) fn settle(&mut self) {
-        let mut order: Vec<usize> = (0..self.nodes.len()).collect();
-        order.sort_by_cached_key(|&index| {
-            let node = &self.nodes[index];
-            (!node.is_switch(), node.guid, node.description.clone(), node.route.clone())
-        });
+        let keys = self
+            .nodes()
+            .map(|(id, node)| (!node.is_switch(), node.guid, &node.description, &node.route, id));
+        let mut order: Vec<_> = keys.collect();
+        order.sort_unstable();
         let mut place = vec![NodeId(0); order.len()];
-        for (new, &old) in order.iter().enumerate() {
-            place[old] = NodeId(new as u32);
+        for (new, (.., old)) in order.into_iter().enumerate() {
+            place[old.index()] = NodeId(new as u32);
         }
-        let mut placed: Vec<_> = place.iter().copied().zip(self.nodes.drain(..)).collect();
-        placed.sort_unstable_by_key(|(id, _)| *id);
-        self.nodes = placed.into_iter().map(|(_, node)| node).collect();
+        // Nodes are large, so each is moved once, straight to its place.
+        let mut bound_for = place.clone();
+        for at in 0..bound_for.len() {
+            while bound_for[at].index() != at {
+                let to = bound_for[at].index();
+                self.nodes.swap(at, to);
+                bound_for.swap(at, to);
+            }
+        }
 
         let peers = self
             .nodes
@@ -281,9 +290,14 @@ impl Snapshot {
     }
 
     pub(crate) fn mark_shared_names(&mut self) {
-        let mut uses: HashMap<&str, usize> = HashMap::new();
-        self.nodes.iter().for_each(|node| *uses.entry(node.short_name()).or_default() += 1);
-        let shared: Vec<bool> = self.nodes.iter().map(|node| uses[node.short_name()] > 1).collect();
+        let mut first_users = foldhash::HashMap::with_capacity(self.nodes.len());
+        let mut shared = vec![false; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            let first = *first_users.entry(node.short_name()).or_insert(index);
+            if first != index {
+                (shared[first], shared[index]) = (true, true);
+            }
+        }
         self.nodes.iter_mut().zip(shared).for_each(|(node, shared)| node.name_is_shared = shared);
     }
 }

@@ -1,13 +1,15 @@
 //! What the rules share: the snapshot as cables, and faults that explain other symptoms.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::BitOr;
 
 use ibscope_fabric::cabling::{Comparison, Rewiring};
 use ibscope_fabric::{
-    Baseline, Change, Link, NodeId, PortId, PortName, Reading, Scope, Snapshot, Tiers, printable,
+    Baseline, Change, Link, NodeId, Port, PortId, PortName, Reading, Sample, Scope, Snapshot,
+    Tiers, printable,
 };
-use ibscope_wire::Counter;
 use ibscope_wire::smp::PortState;
+use ibscope_wire::{Counter, CounterKind, Guid};
 
 use crate::finding::Draft;
 use crate::policy::SiteRouting;
@@ -47,8 +49,12 @@ pub(crate) struct Context<'a> {
     pub(crate) expected_rate: Option<ExpectedRate>,
     /// The cables in scope.
     pub(crate) cables: Vec<Cable<'a>>,
+    /// For each cable, the [`bits`] of the counters that are above zero at an end, traffic aside.
+    counted: Vec<u32>,
     /// Nodes that share a GUID. A subnet manager leaves them half configured.
     pub(crate) twins: HashSet<NodeId>,
+    /// The same, in sets by the GUID.
+    pub(crate) twin_groups: BTreeMap<Guid, BTreeSet<NodeId>>,
     pub(crate) lacks_master: bool,
     pub(crate) missing_hosts: &'a [String],
     pub(crate) tiers: Tiers,
@@ -88,6 +94,25 @@ impl<'a> Cable<'a> {
     }
 }
 
+fn latest(port: &Port) -> Option<&Sample> {
+    port.counters.as_deref().or(port.earlier_counters.as_deref())
+}
+
+fn bits(counters: impl IntoIterator<Item = Counter>) -> u32 {
+    const { assert!(Counter::ALL.len() <= u32::BITS as usize) };
+    counters.into_iter().fold(0, |bits, counter| bits | 1 << counter as u32)
+}
+
+fn counted(snapshot: &Snapshot, cable: Cable<'_>) -> u32 {
+    let above_zero = |sample: &Sample| {
+        bits(Counter::ALL.iter().copied().filter(|&counter| {
+            counter.kind() != CounterKind::Traffic
+                && sample.get(counter).is_some_and(|reading| reading.value > 0)
+        }))
+    };
+    cable.ends().filter_map(|end| latest(&snapshot[end])).map(above_zero).fold(0, BitOr::bitor)
+}
+
 impl<'a> Context<'a> {
     pub(crate) fn new(check: &'a Check<'a>) -> Self {
         let (snapshot, scope) = (check.snapshot, &check.scope);
@@ -104,14 +129,18 @@ impl<'a> Context<'a> {
             .map(|link| link.ends()[0])
             .chain(silent)
             .map(|port| Cable::on(snapshot, port));
+        let cables: Vec<_> = cables.collect();
+        let twin_groups = duplicate_guid::groups(snapshot);
         Self {
             snapshot,
             baseline: Baseline::new(snapshot, check.since),
             scope,
             thresholds: &check.policy.thresholds,
             expected_rate: check.expected_rate,
-            cables: cables.collect(),
-            twins: duplicate_guid::groups(snapshot).into_values().flatten().collect(),
+            counted: cables.iter().map(|&cable| counted(snapshot, cable)).collect(),
+            cables,
+            twins: twin_groups.values().flatten().copied().collect(),
+            twin_groups,
             lacks_master: subnet_manager::lacks_master(snapshot),
             missing_hosts: &check.missing_hosts,
             tiers: Tiers::of(snapshot),
@@ -148,8 +177,18 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn reading(&self, port: PortId, counter: Counter) -> Option<Reading> {
-        let port = &self.snapshot[port];
-        port.counters.as_ref().or(port.earlier_counters.as_ref())?.get(counter)
+        latest(&self.snapshot[port])?.get(counter)
+    }
+
+    /// The cables at which one of `counters`, which are not of traffic, is above zero. A large
+    /// fabric's samples outgrow the processor's cache, so a rule should not read them all.
+    pub(crate) fn cables_counting(
+        &self,
+        counters: impl IntoIterator<Item = Counter>,
+    ) -> impl Iterator<Item = Cable<'a>> {
+        let wanted = bits(counters);
+        let cables = self.cables.iter().zip(&self.counted);
+        cables.filter(move |&(_, counted)| counted & wanted != 0).map(|(&cable, _)| cable)
     }
 
     /// The counter's change, if it rose.
@@ -177,11 +216,11 @@ impl<'a> Context<'a> {
         });
         for (id, _) in snapshot.ports().filter(|(id, port)| port.is_cabled() && !ports.contains(id))
         {
+            if counts.is_empty() {
+                break;
+            }
             let cable = Cable::on(snapshot, id);
-            if !counts.is_empty()
-                && !cable.link.is_some_and(Link::is_internal)
-                && !is_unknown(cable)
-            {
+            if !cable.link.is_some_and(Link::is_internal) && !is_unknown(cable) {
                 counts.remove(&Unit::of(snapshot, id.node));
             }
         }

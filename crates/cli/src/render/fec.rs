@@ -21,7 +21,7 @@ const LINKS_SHOWN: usize = 50;
 const NOTABLE_SPREAD: f64 = 3.0;
 
 /// On how many links quality was measured, at one end at least.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct Coverage {
     links: usize,
     links_with_fec_counters: usize,
@@ -34,23 +34,21 @@ pub(super) struct Coverage {
 impl Coverage {
     pub(super) fn of(session: &Session) -> Self {
         let baseline = Baseline::new(&session.snapshot, session.past.as_ref());
-        let links = || session.scope.links(&session.snapshot);
-        let rates = |link: Link<'_>| {
-            link.ends().map(|end| baseline.quality(end).and_then(|quality| quality.raw_ber))
-        };
-        let links_measured = links().filter(|&link| rates(link).iter().any(Result::is_ok)).count();
-        Self {
-            links: links().count(),
-            links_with_fec_counters: links()
-                .filter(|link| link.ports().iter().any(|port| port.fec.is_some()))
-                .count(),
-            links_with_phy_counters: links()
-                .filter(|link| link.ports().iter().any(|port| port.phy_counters.is_some()))
-                .count(),
-            links_measured,
-            lacks_interval: links_measured == 0
-                && links().any(|link| rates(link).contains(&Err(NoRate::NoInterval))),
+        let mut coverage = Self::default();
+        for link in session.scope.links(&session.snapshot) {
+            let ports = link.ports();
+            let rates =
+                link.ends().map(|end| baseline.quality(end).and_then(|quality| quality.raw_ber));
+            coverage.links += 1;
+            coverage.links_with_fec_counters +=
+                usize::from(ports.iter().any(|port| port.fec.is_some()));
+            coverage.links_with_phy_counters +=
+                usize::from(ports.iter().any(|port| port.phy_counters.is_some()));
+            coverage.links_measured += usize::from(rates.iter().any(Result::is_ok));
+            coverage.lacks_interval |= rates.contains(&Err(NoRate::NoInterval));
         }
+        coverage.lacks_interval &= coverage.links_measured == 0;
+        coverage
     }
 }
 

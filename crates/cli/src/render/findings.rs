@@ -23,7 +23,7 @@ const PORTS_SHOWN: usize = 4;
 const EVIDENCE_SHOWN: usize = 12;
 
 /// How much of the fabric the counters cover.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Coverage {
     ports: usize,
     ports_read: usize,
@@ -39,19 +39,16 @@ impl Coverage {
     fn of(session: &Session) -> Self {
         let snapshot = &session.snapshot;
         let baseline = Baseline::new(snapshot, session.past.as_ref());
-        let ports: Vec<_> =
-            session.scope.ports(snapshot).filter(|&port| snapshot[port].is_cabled()).collect();
-        let spans: Vec<_> = ports
-            .iter()
-            .filter_map(|&port| Some(baseline.total_change(port, Counter::SymbolError)?.elapsed))
-            .collect();
-        Self {
-            ports: ports.len(),
-            ports_read: ports.iter().filter(|&&port| snapshot[port].counters.is_some()).count(),
-            ports_compared: spans.len(),
-            fec: fec::Coverage::of(session),
-            longest_span: spans.into_iter().max().unwrap_or_default(),
+        let mut coverage = Self { fec: fec::Coverage::of(session), ..Self::default() };
+        for port in session.scope.ports(snapshot).filter(|&port| snapshot[port].is_cabled()) {
+            coverage.ports += 1;
+            coverage.ports_read += usize::from(snapshot[port].counters.is_some());
+            if let Some(change) = baseline.total_change(port, Counter::SymbolError) {
+                coverage.ports_compared += 1;
+                coverage.longest_span = coverage.longest_span.max(change.elapsed);
+            }
         }
+        coverage
     }
 
     fn in_words(&self) -> String {

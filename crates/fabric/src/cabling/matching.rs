@@ -76,8 +76,8 @@ impl Matching {
     }
 
     pub(super) fn port_now(&self, old: &Snapshot, port: PortId) -> Option<PortId> {
-        let by_guid = old[port].guid.and_then(|guid| *self.ports.get(&guid)?);
-        by_guid.or_else(|| Some(self.now[port.node.index()]?.port(port.number)))
+        let by_guid = (!old[port.node].is_switch()).then(|| *self.ports.get(&old[port].guid?)?);
+        by_guid.flatten().or_else(|| Some(self.now[port.node.index()]?.port(port.number)))
     }
 
     fn pair(&mut self, old: NodeId, new: NodeId) {

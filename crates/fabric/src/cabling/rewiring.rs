@@ -3,7 +3,9 @@
 //! A port has at most one old cable and one new. So those that differ form chains and rings in
 //! which old and new alternate, and two neighbours in one are a cable with one end moved.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::Comparison;
 use crate::{Link, NodeId, PortId};

@@ -35,8 +35,7 @@ pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
         .filter(|counter| matches!(counter.kind(), CounterKind::LinkDown | CounterKind::Dropped));
     let (mut ports, mut tallies) = (Vec::new(), BTreeMap::<Counter, Tally>::new());
     for port in context
-        .cables
-        .iter()
+        .cables_counting(counters.clone())
         .filter(|cable| !cable.ends().any(is_accounted))
         .flat_map(|cable| cable.ends())
     {
@@ -53,6 +52,9 @@ pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
             ports.push(context.name(port));
         }
     }
+    if ports.is_empty() {
+        return None;
+    }
     let describe = |(counter, Tally { ports, highest, rising })| {
         let rising = if rising > 0 { format!(", rising on {rising}") } else { String::new() };
         format!("{counter} on {}, at most {highest}{rising}", count(ports, "port"))
@@ -68,10 +70,10 @@ pub(super) fn check(context: &Context<'_>, others: &[Draft]) -> Option<Draft> {
         false if is_dated => "None needed: they are not rising.",
         false => "None needed. To tell new counts from old, use --interval or --since.",
     };
-    (!ports.is_empty()).then(|| {
+    Some(
         Draft::new(Code::BackgroundCounts, Severity::Notice, message)
             .evidence(tallies.into_iter().map(describe))
             .ports(ports)
-            .action(action)
-    })
+            .action(action),
+    )
 }

@@ -10,7 +10,10 @@ use crate::{Code, Severity};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let snapshot = context.snapshot;
-    let ports = || snapshot.ports().filter(|&(id, _)| context.scope.contains(id));
+    let read =
+        snapshot.ports().filter(|&(id, port)| port.phy.is_some() && context.scope.contains(id));
+    let read: Vec<_> = read.collect();
+    let ports = || read.iter().copied();
     // Two ports can share a module, and then have one temperature.
     let mut modules = HashSet::new();
     let hot = ports().filter(|(_, port)| port.is_hot()).filter(|(id, port)| {

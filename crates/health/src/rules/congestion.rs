@@ -10,9 +10,8 @@ use crate::{Code, Severity, words};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     context
-        .cables
-        .iter()
-        .filter_map(|&cable| {
+        .cables_counting([Counter::XmitWait, Counter::XmitDiscards])
+        .filter_map(|cable| {
             waiting(context, cable)
                 .or_else(|| discarding(context, cable))
                 .or_else(|| overflowing(context, cable))

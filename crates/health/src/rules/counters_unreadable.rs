@@ -1,5 +1,6 @@
 //! `counters-unreadable`: a node was found, but its counters could not be read.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ibscope_fabric::routes::{self, End};
@@ -16,17 +17,17 @@ const MANY: usize = 8;
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let snapshot = context.snapshot;
-    let (mut asked, mut failed) =
-        (BTreeSet::new(), BTreeMap::<PortId, (Unread, Vec<PortId>)>::new());
-    let routable = routable(snapshot);
-    for port in context.cables.iter().flat_map(|cable| cable.ends()) {
-        let agent = snapshot.agent_port(port);
-        asked.insert(agent);
+    let ports = || context.cables.iter().flat_map(|cable| cable.ends());
+    let asked =
+        LazyCell::new(|| ports().map(|port| snapshot.agent_port(port)).collect::<BTreeSet<_>>());
+    let routable = LazyCell::new(|| routable(snapshot));
+    let mut failed = BTreeMap::<PortId, (Unread, Vec<PortId>)>::new();
+    for port in ports() {
         if let Some(why) = snapshot[port].counters_unread.filter(|&why| {
             !is_explained(context, port, why)
                 && routable.as_ref().is_none_or(|nodes| nodes.contains(&port.node))
         }) {
-            failed.entry(agent).or_insert((why, Vec::new())).1.push(port);
+            failed.entry(snapshot.agent_port(port)).or_insert((why, Vec::new())).1.push(port);
         }
     }
     let together = |agents: &BTreeMap<PortId, _>, message: String, action: &str| {

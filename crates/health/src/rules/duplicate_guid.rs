@@ -12,21 +12,23 @@ use crate::{Code, Severity};
 /// Each set of nodes that share a GUID, under the first that they share.
 pub(crate) fn groups(snapshot: &Snapshot) -> BTreeMap<Guid, BTreeSet<NodeId>> {
     // Node and port GUIDs are kept apart: one function's node GUID may be its sibling's port GUID.
-    let mut owners: BTreeMap<(bool, Guid), BTreeSet<NodeId>> = BTreeMap::new();
+    let mut owners = Vec::new();
     for (id, node) in snapshot.nodes() {
-        for (index, guid) in node.guids().enumerate() {
-            owners.entry((index > 0, guid)).or_default().insert(id);
-        }
+        owners.extend(node.guids().enumerate().map(|(index, guid)| ((index > 0, guid), id)));
     }
+    owners.sort_unstable();
+    owners.dedup();
+    let shared = owners.chunk_by(|a, b| a.0 == b.0).filter(|owners| owners.len() > 1);
     let mut seen = BTreeSet::new();
-    let shared =
-        owners.into_iter().filter(|(_, nodes)| nodes.len() > 1 && seen.insert(nodes.clone()));
-    shared.map(|((_, guid), nodes)| (guid, nodes)).collect()
+    shared
+        .map(|owners| (owners[0].0.1, owners.iter().map(|&(_, id)| id).collect::<BTreeSet<_>>()))
+        .filter(|(_, nodes)| seen.insert(nodes.clone()))
+        .collect()
 }
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let snapshot = context.snapshot;
-    let draft = |(guid, nodes): (Guid, BTreeSet<NodeId>)| {
+    let draft = |(guid, nodes): (&Guid, &BTreeSet<NodeId>)| {
         let first_cable = |&id: &NodeId| {
             let port = snapshot[id].ports().iter().find(|port| port.peer().is_some());
             context.names(Cable::on(snapshot, id.port(port.map_or(0, |port| port.number()))))
@@ -40,8 +42,9 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
             .ports(places.into_iter().flatten())
             .action("Disconnect all but one, then burn or configure a unique GUID on the others. A subnet manager cannot tell them apart.")
     };
-    groups(snapshot)
-        .into_iter()
+    context
+        .twin_groups
+        .iter()
         .filter(|(_, nodes)| nodes.iter().any(|&node| context.scope.touches(node)))
         .map(draft)
         .collect()

@@ -18,12 +18,16 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
             let bits = port.phy_counters.as_ref().map(|phy| phy.statistics.symbol_errors());
             [blocks, bits.filter(|_| has_fec(port))].map(|count| count.map(|count| (count, ())))
         });
-        let has_gone_down = cable.ends().any(|end| {
-            context.reading(end, Counter::LinkDowned).is_some_and(|downs| downs.value > 0)
-        });
+        let has_gone_down = || {
+            cable.ends().any(|end| {
+                context.reading(end, Counter::LinkDowned).is_some_and(|downs| downs.value > 0)
+            })
+        };
         match (rising(context, cable), old) {
             (Some(draft), _) => drafts.push(draft),
-            (None, Some((_, end, ()))) if has_gone_down => after_link_downs.push(context.name(end)),
+            (None, Some((_, end, ()))) if has_gone_down() => {
+                after_link_downs.push(context.name(end))
+            }
             (None, Some((loss, end, ()))) => drafts.push(unexplained(context, cable, end, loss)),
             (None, None) => {}
         }

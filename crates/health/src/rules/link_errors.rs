@@ -9,9 +9,8 @@ use crate::{Code, Severity, words};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     context
-        .cables
-        .iter()
-        .filter_map(|&cable| rising(context, cable).or_else(|| old(context, cable)))
+        .cables_counting(physical())
+        .filter_map(|cable| rising(context, cable).or_else(|| old(context, cable)))
         .collect()
 }
 

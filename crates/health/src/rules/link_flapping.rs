@@ -25,8 +25,8 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     };
     let is_unknown =
         |cable: Cable<'_>| cable.ends().all(|end| context.snapshot[end].counters_unread.is_some());
-    let (units, cables) =
-        context.by_whole_unit(context.cables.iter().copied().filter(flaps).collect(), is_unknown);
+    let flapping = context.cables_counting([Counter::LinkDowned]).filter(flaps).collect();
+    let (units, cables) = context.by_whole_unit(flapping, is_unknown);
     let units = units.into_iter().map(|(unit, cables)| {
         let message = format!(
             "every link of {} went down, so it probably restarted or lost power",

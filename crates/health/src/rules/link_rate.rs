@@ -1,7 +1,7 @@
 //! `link-narrow` and `link-slow`: a link runs below what both ends enable, what the user expects,
 //! or what its peers run at. What the ports merely support says nothing: the cable may not.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use ibscope_fabric::{Link, Node};
@@ -29,31 +29,26 @@ struct Norm<T> {
     of: usize,
 }
 
-fn norms<T: Copy + Ord>(
-    context: &Context<'_>,
-    known: &[T],
-    value_of: impl Fn(Link<'_>) -> Option<T>,
-) -> HashMap<Models, Norm<T>> {
-    let mut tallies = HashMap::<Models, BTreeMap<T, usize>>::new();
-    for link in context.snapshot.links() {
-        if let Some((models, value)) =
-            models(link).zip(value_of(link).filter(|value| known.contains(value)))
-        {
-            *tallies.entry(models).or_default().entry(value).or_default() += 1;
+/// How many links run at each value, by their models.
+struct Tallies<T>(BTreeMap<Models, BTreeMap<T, usize>>);
+
+impl<T: Copy + Ord> Tallies<T> {
+    fn add(&mut self, models: Models, value: Option<T>, known: &[T]) {
+        if let Some(value) = value.filter(|value| known.contains(value)) {
+            *self.0.entry(models).or_default().entry(value).or_default() += 1;
         }
     }
-    let norm = |tally: BTreeMap<T, usize>| {
-        let (of, mut reach) = (tally.values().sum(), 0);
-        tally.into_iter().rev().find_map(|(value, links)| {
-            reach += links;
-            (reach as f64 >= of as f64 * context.thresholds.peer_majority).then_some(Norm {
-                value,
-                reach,
-                of,
+
+    fn norms(self, majority: f64) -> BTreeMap<Models, Norm<T>> {
+        let norm = |tally: BTreeMap<T, usize>| {
+            let (of, mut reach) = (tally.values().sum(), 0);
+            tally.into_iter().rev().find_map(|(value, links)| {
+                reach += links;
+                (reach as f64 >= of as f64 * majority).then_some(Norm { value, reach, of })
             })
-        })
-    };
-    tallies.into_iter().filter_map(|(models, tally)| Some((models, norm(tally)?))).collect()
+        };
+        self.0.into_iter().filter_map(|(models, tally)| Some((models, norm(tally)?))).collect()
+    }
 }
 
 /// Why `actual` is too low, if it is.
@@ -99,10 +94,13 @@ impl<T: Copy + Ord + Display> Shortfall<T> {
 }
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    let (widths, speeds) = (
-        norms(context, Width::KNOWN, |link| link.width()),
-        norms(context, Speed::KNOWN, |link| link.speed()),
-    );
+    let (mut widths, mut speeds) = (Tallies(BTreeMap::new()), Tallies(BTreeMap::new()));
+    for (link, models) in context.snapshot.links().filter_map(|link| Some((link, models(link)?))) {
+        widths.add(models, link.width(), Width::KNOWN);
+        speeds.add(models, link.speed(), Speed::KNOWN);
+    }
+    let majority = context.thresholds.peer_majority;
+    let (widths, speeds) = (widths.norms(majority), speeds.norms(majority));
     let mut drafts = Vec::new();
     for (cable, link) in context.cables.iter().filter_map(|&cable| Some((cable, cable.link?))) {
         let Some(rate) = link.rate() else { continue };

@@ -42,24 +42,28 @@ fn find(
     floor: u64,
     factor: u64,
 ) -> Vec<Draft> {
+    if context.cables_counting([counter]).next().is_none() {
+        return Vec::new();
+    }
     let highest = |&cable: &Cable<'_>| {
         cable
             .ends()
             .filter_map(|end| Some((end, context.reading(end, counter)?)))
             .max_by_key(|(_, reading)| reading.value)
     };
-    let mut values: Vec<u64> =
-        cables.iter().filter_map(highest).map(|(_, reading)| reading.value).collect();
+    let readings: Vec<_> =
+        cables.iter().filter_map(|cable| Some((cable, highest(cable)?))).collect();
+    let mut values: Vec<u64> = readings.iter().map(|(_, (_, reading))| reading.value).collect();
     values.sort_unstable();
     let Some(&usual) = values.get(values.len().saturating_sub(1) * 9 / 10) else {
         return Vec::new();
     };
     let bar = floor.max(usual.saturating_mul(factor));
 
-    let draft = |cable: &Cable<'_>| {
-        let (end, reading) = highest(cable).filter(|&(end, reading)| {
-            reading.value >= bar && !is_reported(context, end, counter)
-        })?;
+    let outliers = readings
+        .into_iter()
+        .filter(|&(_, (end, reading))| reading.value >= bar && !is_reported(context, end, counter));
+    let drafts = outliers.map(|(cable, (end, reading))| {
         let (code, message, action) = match counter {
             Counter::LinkDowned => (
                 Code::LinkFlapping,
@@ -77,15 +81,13 @@ fn find(
             context.name(end),
             words::reading(counter, reading)
         );
-        Some(
-            context
-                .on_cable(cable.from(end), code, Severity::Warning, message)
-                .history()
-                .evidence([evidence])
-                .action(action),
-        )
-    };
-    cables.iter().filter_map(draft).collect()
+        context
+            .on_cable(cable.from(end), code, Severity::Warning, message)
+            .history()
+            .evidence([evidence])
+            .action(action)
+    });
+    drafts.collect()
 }
 
 /// Rising link-downs and discards have rules of their own.

@@ -27,7 +27,7 @@ const CAUSES: [(Counter, &str); 4] = [
 ];
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    let draft = |&cable: &Cable<'_>| {
+    let draft = |cable: Cable<'_>| {
         let rises = cable.ends().flat_map(|end| {
             CAUSES.iter().filter_map(move |&(counter, action)| {
                 Some((context.rise(end, counter)?, end, counter, action))
@@ -51,5 +51,5 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
                 .weight(change.amount as f64),
         )
     };
-    context.cables.iter().filter_map(draft).collect()
+    context.cables_counting(CAUSES.map(|(counter, _)| counter)).filter_map(draft).collect()
 }

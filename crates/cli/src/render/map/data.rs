@@ -1,5 +1,6 @@
 //! What the page's script is given. model.js describes it from that side.
 
+use std::borrow::Cow;
 use std::time::SystemTime;
 
 use ibscope_fabric::{
@@ -140,7 +141,10 @@ struct Fec {
 
 pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
     let snapshot = map.snapshot;
-    let drawn = with_lost_links(snapshot, map.past.unwrap_or(snapshot), |_| false);
+    let drawn = match map.past {
+        Some(past) => Cow::Owned(with_lost_links(snapshot, past, |_| false)),
+        None => Cow::Borrowed(snapshot),
+    };
     let (tiers, baseline) = (Tiers::of(&drawn), Baseline::new(snapshot, map.past));
     let fabric = Fabric { snapshot, drawn, tiers, baseline };
     let counter = |&counter: &Counter| CounterData {
@@ -166,7 +170,7 @@ pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
 struct Fabric<'a> {
     snapshot: &'a Snapshot,
     /// The same nodes in the same places, and then those that are gone.
-    drawn: Snapshot,
+    drawn: Cow<'a, Snapshot>,
     tiers: Tiers,
     baseline: Baseline<'a>,
 }
