@@ -248,10 +248,8 @@ fn read_the_rest(
         Some(_) => !wants.is_default_interval,
         None => port.fec.is_some(),
     };
-    if wants.only_fec && !snapshot.ports().any(|(_, port)| gains_by_waiting(port)) {
-        return;
-    }
-    if let Some(interval) = wants.interval {
+    let is_done = wants.only_fec && !snapshot.ports().any(|(_, port)| gains_by_waiting(port));
+    if let Some(interval) = wants.interval.filter(|_| !is_done) {
         connection.run("waiting to read again", async |client| client.sleep(interval).await);
         // First, so that the link-down counters span all of the FEC counters' interval.
         read_fec(connection, snapshot);
@@ -259,8 +257,13 @@ fn read_the_rest(
         connection.run("reading counters again", async |client| {
             survey::read_counters_again(client, snapshot).await
         });
+    } else if snapshot.nodes().any(|(_, node)| {
+        node.firmware.is_some() || node.ports().iter().any(|port| port.fec.is_some())
+    }) {
+        connection
+            .run("confirming LIDs", async |client| survey::confirm_lids(client, snapshot).await);
     }
-    if wants.ticks || wants.interval.is_some() || wants.since.is_some() {
+    if !is_done && (wants.ticks || wants.interval.is_some() || wants.since.is_some()) {
         connection
             .run("reading tick lengths", async |client| survey::read_ticks(client, snapshot).await);
     }

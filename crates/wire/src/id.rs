@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
+use smallvec::SmallVec;
 
 /// Text that is not the value it should be.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -178,7 +179,7 @@ impl FromStr for Key {
     SerializeDisplay,
     DeserializeFromStr,
 )]
-pub struct Route(Box<[u8]>);
+pub struct Route(SmallVec<[u8; 16]>);
 
 impl Route {
     /// The most hops that an SMP can hold.
@@ -191,7 +192,9 @@ impl Route {
 
     /// This route and one more hop, unless that is too many.
     pub fn then(&self, port: u8) -> Option<Self> {
-        (self.0.len() < Self::MAX_HOPS).then(|| Self([&self.0[..], &[port]].concat().into()))
+        let mut longer = self.clone();
+        longer.0.push(port);
+        (longer.0.len() <= Self::MAX_HOPS).then_some(longer)
     }
 
     /// The exit ports, without the leading zero of the written form.

@@ -259,3 +259,30 @@ fn phy_is_refused_where_no_mad_is_sent() {
         run(&format!("{command} --local --phy")).fails(2, "cannot be used with");
     }
 }
+
+#[test]
+fn a_lid_that_moves_at_any_moment_gives_no_port_another_s_module_or_fec_counts() {
+    let read = |swap: &str, options: &str| {
+        let faults = format!("{{ kind = 'fec', at = 'node02:1', ber = 1e-6 }}, {swap}");
+        let saved = site(&faults).run(&format!("snapshot - --sim s.toml{options}")).json();
+        let nodes = saved["nodes"].as_array().unwrap();
+        nodes.iter().find(|node| node["description"] == "node03 mlx5_0").unwrap()["ports"][0]
+            .clone()
+    };
+    for (options, part) in [("", "/fec/counters"), (" --phy", "/phy/module")] {
+        let calm = read("", options);
+        assert!(calm.pointer(part).is_some(), "{calm}");
+        let mut noticed = 0;
+        for micros in (500..20_000).step_by(500) {
+            let swap = format!(
+                "{{ kind = 'swapped-lids', at = 'node02', with = 'node03', after = '{micros}us' }}"
+            );
+            let port = read(&swap, options);
+            match port.pointer(part) {
+                Some(seen) => assert_eq!(Some(seen), calm.pointer(part), "at {micros} µs"),
+                None => noticed += usize::from(port["counters_unread"] == "lid-moved"),
+            }
+        }
+        assert!(noticed > 0);
+    }
+}

@@ -14,7 +14,7 @@ use ibscope_wire::{Key, Layout, Lid, Record};
 
 use super::request::{Request, Waiter};
 use super::scheduler::{Scheduler, Timer};
-use super::{Cause, Error};
+use super::{Cause, Error, Limits};
 use crate::Address;
 
 /// A MAD that has arrived.
@@ -58,6 +58,11 @@ impl Client {
 
     pub(crate) fn recovered(&self) -> u64 {
         self.scheduler.borrow().stats.recovered
+    }
+
+    /// One of the limits on MADs in flight, as it is applied.
+    pub(crate) fn limit(&self, which: impl FnOnce(&Limits) -> usize) -> usize {
+        which(&self.scheduler.borrow().limits).max(1)
     }
 
     /// From now on, reaches the performance agent at `lid` on the service level `sl`.

@@ -39,7 +39,7 @@ pub(super) struct Scheduler {
     pub(super) unsolicited: VecDeque<Reply>,
     pub(super) listeners: Vec<Waker>,
     pub(super) responses: VecDeque<(Address, Vec<u8>)>,
-    limits: Limits,
+    pub(super) limits: Limits,
     requests: Slab<Request>,
     agents: Vec<Agent>,
     agent_numbers: HashMap<AgentKey, usize>,

@@ -103,6 +103,10 @@ impl Node {
             system_guid: Some(info.system_guid()),
             route: Some(route),
             info: Some(info.clone()),
+            ports: Vec::with_capacity(match info.kind() {
+                NodeKind::Switch => usize::from(info.port_count()) + 1,
+                _ => 1,
+            }),
             ..Self::new(info.node_guid(), info.kind(), info.port_count())
         }
     }

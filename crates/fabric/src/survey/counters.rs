@@ -12,8 +12,8 @@ use ibscope_wire::pma::{
 use ibscope_wire::smp::PortState;
 use ibscope_wire::{Counter, CounterKind, Lid, Record};
 
-use super::gather;
 use super::identity::{self, confirm};
+use super::{gather, gather_from_one};
 use crate::{Cause, Client, Port, PortId, Sample, Scope, Snapshot, Unread};
 
 /// From this many ports, asking first for their sum may save more than it costs.
@@ -94,7 +94,8 @@ impl Agent {
         match greeted {
             Ok((lid, offered)) => {
                 let clean = self.all_clean(client, lid, offered).await;
-                gather(ports.map(|port| read_port(client, lid, offered, port, clean))).await
+                let reads = ports.map(|port| read_port(client, lid, offered, port, clean));
+                gather_from_one(client, reads).await
             }
             Err(why) => ports.map(|port| (port, None, Some(why))).collect(),
         }
@@ -257,7 +258,7 @@ pub async fn read_counters_again(client: &Client, snapshot: &mut Snapshot) {
     let agents = Agent::all(snapshot, read.map(|(id, _)| id));
     let outcomes = gather(agents.into_iter().map(|agent| agent.read(client))).await;
     record(snapshot, outcomes.into_iter().flatten());
-    identity::drop_moved(client, snapshot, identity::master(snapshot)).await;
+    identity::confirm_lids(client, snapshot).await;
     super::ports::note_those_still_down(client, snapshot).await;
 }
 

@@ -3,21 +3,29 @@
 //! A cable is followed from one end only. That believes a switch's GUID, so whatever hints that
 //! two switches share one starts a second pass, in which each cable is confirmed from both ends.
 
+mod backlog;
+mod twins;
+
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap};
-use std::pin::pin;
+use std::collections::HashMap;
+use std::future::poll_fn;
+use std::task::Poll;
 use std::time::UNIX_EPOCH;
 
-use futures_util::future::{AbortHandle, LocalBoxFuture, OptionFuture, abortable, pending, select};
-use futures_util::{FutureExt, join};
+use backlog::Backlog;
+use futures_util::future::{AbortHandle, OptionFuture, abortable};
+use futures_util::join;
 use ibscope_wire::smp::{Destination, NodeDescription, NodeInfo, NodeKind, PortInfo, SwitchInfo};
 use ibscope_wire::{Guid, Route};
 
 use super::counters::{self, Agent};
 use super::ports::{self, Capabilities};
-use super::{detours, gather, identity};
+use super::{AGENTS_AT_ONCE, detours, gather, gather_from_one, identity};
 use crate::snapshot::MAX_NODES;
 use crate::{Client, Error, Node, NodeId, PortId, Snapshot, Unread};
+
+/// Nodes being read at once, for each SMP that may be in flight. That keeps the window full.
+const VISITS_PER_SMP: usize = 4;
 
 /// Finds every node, link and subnet manager. It fails only if the local node does not answer.
 pub async fn discover(client: &Client) -> Result<Snapshot, Error> {
@@ -26,17 +34,11 @@ pub async fn discover(client: &Client) -> Result<Snapshot, Error> {
 
 /// Does what [`discover`] does, and reads the counters of each node as soon as it is found.
 pub async fn discover_with_counters(client: &Client) -> Result<Snapshot, Error> {
-    // Discovery does not wait for a manager that is gone.
-    let before = Cell::new(None);
-    let ask = pin!(async {
-        before.set(identity::ask_manager(client).await);
-        pending().await
-    });
-    let mut snapshot = select(ask, pin!(run(client, true))).await.factor_first().0?;
+    // Its answer vouches only for LIDs that are read after it.
+    let before = identity::ask_manager_briefly(client).await;
+    let mut snapshot = run(client, true).await?;
     counters::discard_ambiguous(&mut snapshot);
-    if identity::master(&snapshot).is_some() {
-        identity::drop_moved(client, &mut snapshot, before.take()).await;
-    }
+    identity::drop_moved(client, &mut snapshot, before).await;
     Ok(snapshot)
 }
 
@@ -60,6 +62,7 @@ pub async fn discover_around(client: &Client, start: &Route, hops: u8) -> Result
         };
         let unread = arrived.await.err();
         walk.snapshot.borrow_mut()[origin].peer_unread = unread;
+        walk.finish().await;
     }
     let mut snapshot = walk.snapshot.into_inner();
     (snapshot.taken, snapshot.managers) = (Some(taken), None);
@@ -92,7 +95,15 @@ async fn run(client: &Client, with_counters: bool) -> Result<Snapshot, Error> {
     Ok(snapshot)
 }
 
-/// One pass over the fabric.
+/// A new node, or one more port of a known adapter, that is still to be read.
+struct Visit {
+    entry: PortId,
+    info: NodeInfo,
+    route: Route,
+    is_new: bool,
+}
+
+/// One pass over the fabric, breadth first.
 struct Walk<'a> {
     client: &'a Client,
     with_counters: bool,
@@ -102,9 +113,12 @@ struct Walk<'a> {
     /// Routes to read switches by, in place of those that find them.
     detours: HashMap<Guid, Route>,
     snapshot: RefCell<Snapshot>,
-    by_guid: RefCell<HashMap<Guid, Vec<NodeId>>>,
+    by_guid: RefCell<foldhash::HashMap<Guid, Vec<NodeId>>>,
+    unvisited: Backlog<Visit>,
+    /// Agents whose counters are still to be read.
+    uncounted: Backlog<Agent>,
     /// Probes still queued, to withdraw if the cable is found from its other end first.
-    probes: RefCell<HashMap<PortId, AbortHandle>>,
+    probes: RefCell<foldhash::HashMap<PortId, AbortHandle>>,
     contradicted: Cell<bool>,
 }
 
@@ -116,7 +130,7 @@ impl<'a> Walk<'a> {
         detours: HashMap<Guid, Route>,
     ) -> Self {
         let snapshot = RefCell::new(Snapshot { managers: Some(Vec::new()), ..Snapshot::default() });
-        let (by_guid, probes, contradicted) = Default::default();
+        let (by_guid, unvisited, uncounted, probes, contradicted) = Default::default();
         let longest_route = usize::MAX;
         Self {
             client,
@@ -126,6 +140,8 @@ impl<'a> Walk<'a> {
             detours,
             snapshot,
             by_guid,
+            unvisited,
+            uncounted,
             probes,
             contradicted,
         }
@@ -134,8 +150,26 @@ impl<'a> Walk<'a> {
     async fn start(&self, first: &NodeInfo, route: &Route) -> PortId {
         let origin = self.add(first, route.clone()).port(first.local_port());
         self.snapshot.borrow_mut().origin = Some(origin);
-        self.visit(origin, first.clone(), route.clone(), true).await;
+        let (info, route) = (first.clone(), route.clone());
+        self.unvisited.push(Visit { entry: origin, info, route, is_new: true });
+        self.finish().await;
         origin
+    }
+
+    /// Reads all that has been found, and all that it leads to.
+    async fn finish(&self) {
+        let at_once = self.client.limit(|limits| limits.smp_window).saturating_mul(VISITS_PER_SMP);
+        let mut visits = self.unvisited.worker(at_once, |visit| self.visit(visit));
+        let mut counts = self.uncounted.worker(AGENTS_AT_ONCE, |agent| async move {
+            let samples = agent.read(self.client).await;
+            counters::record(&mut self.snapshot.borrow_mut(), samples);
+        });
+        // In this order, since visits add to the agents.
+        poll_fn(|context| match (visits(context), counts(context)) {
+            (Poll::Ready(()), counted) => counted,
+            _ => Poll::Pending,
+        })
+        .await;
     }
 
     async fn run(self, local: &NodeInfo) -> (Snapshot, bool) {
@@ -154,24 +188,14 @@ impl<'a> Walk<'a> {
         id
     }
 
-    /// Reads a new node, or one more port of a known adapter, entered at `entry`.
-    fn visit(
-        &self,
-        entry: PortId,
-        info: NodeInfo,
-        route: Route,
-        is_new: bool,
-    ) -> LocalBoxFuture<'_, ()> {
-        async move {
-            let at = Destination::Route(route.clone());
-            let describe = OptionFuture::from(is_new.then(|| self.describe(entry.node, &at)));
-            if info.kind() == NodeKind::Switch {
-                join!(describe, Box::pin(self.visit_switch(entry, &info, &route, &at)));
-            } else {
-                join!(describe, self.visit_end_port(entry, &info, &route, &at));
-            }
+    async fn visit(&self, Visit { entry, info, route, is_new }: Visit) {
+        let at = Destination::Route(route.clone());
+        let describe = OptionFuture::from(is_new.then(|| self.describe(entry.node, &at)));
+        if info.kind() == NodeKind::Switch {
+            join!(describe, Box::pin(self.visit_switch(entry, &info, &route, &at)));
+        } else {
+            join!(describe, self.visit_end_port(entry, &info, &route, &at));
         }
-        .boxed_local()
     }
 
     async fn describe(&self, node: NodeId, at: &Destination) {
@@ -189,11 +213,8 @@ impl<'a> Walk<'a> {
         // Only switches forward, so no adapter but the local one leads anywhere.
         let leads_on = route.ports().is_empty() && info.as_ref().is_some_and(PortInfo::is_up);
         let onward = OptionFuture::from(leads_on.then(|| Box::pin(self.follow(port, route))));
-        join!(
-            onward,
-            self.read_manager(port, at, info.as_ref()),
-            self.read_counters(port, vec![port.number])
-        );
+        self.queue_counters(port, vec![port.number]);
+        join!(onward, self.read_manager(port, at, info.as_ref()));
     }
 
     async fn visit_switch(&self, entry: PortId, node: &NodeInfo, route: &Route, at: &Destination) {
@@ -204,10 +225,13 @@ impl<'a> Walk<'a> {
             self.read_switch_info(id, at)
         );
         let capabilities = Capabilities::OfSwitch(info0.as_ref());
-        let mut up: Vec<u8> = gather((1..=node.port_count()).map(|number| async move {
-            let info = self.read_port(id.port(number), node, at, capabilities).await;
-            info.filter(PortInfo::is_up).map(|_| number)
-        }))
+        let mut up: Vec<u8> = gather_from_one(
+            self.client,
+            (1..=node.port_count()).map(|number| async move {
+                let info = self.read_port(id.port(number), node, at, capabilities).await;
+                info.filter(PortInfo::is_up).map(|_| number)
+            }),
+        )
         .await
         .into_iter()
         .flatten()
@@ -220,11 +244,8 @@ impl<'a> Walk<'a> {
             }));
             self.spot_check(entry, route, &followed.await.into_iter().flatten().collect()).await;
         };
-        join!(
-            explore,
-            self.read_manager(port0, at, info0.as_ref()),
-            self.read_counters(port0, up.clone())
-        );
+        self.queue_counters(port0, up.clone());
+        join!(explore, self.read_manager(port0, at, info0.as_ref()));
     }
 
     async fn read_switch_info(&self, node: NodeId, at: &Destination) {
@@ -256,11 +277,9 @@ impl<'a> Walk<'a> {
         self.snapshot.borrow_mut().managers.get_or_insert_default().extend(manager);
     }
 
-    async fn read_counters(&self, agent: PortId, numbers: Vec<u8>) {
+    fn queue_counters(&self, agent: PortId, numbers: Vec<u8>) {
         if self.with_counters {
-            let agent = Agent::new(&self.snapshot.borrow(), agent, numbers);
-            let samples = Box::pin(agent.read(self.client)).await;
-            counters::record(&mut self.snapshot.borrow_mut(), samples);
+            self.uncounted.push(Agent::new(&self.snapshot.borrow(), agent, numbers));
         }
     }
 
@@ -286,7 +305,7 @@ impl<'a> Walk<'a> {
         self.probes.borrow_mut().remove(&from);
 
         let arrived = match answer {
-            Ok((info, route)) => Box::pin(self.arrive(from, info, route)).await,
+            Ok((info, route)) => self.arrive(from, info, route).await,
             Err(why) => Err(why),
         };
         if let Err(why) = arrived {
@@ -296,7 +315,7 @@ impl<'a> Walk<'a> {
         true
     }
 
-    /// Links `from` to the node that answered `info` at `route`, and visits what is new there.
+    /// Links `from` to the node that answered `info` at `route`, and notes what is new there.
     async fn arrive(&self, from: PortId, info: NodeInfo, route: Route) -> Result<(), Unread> {
         let known = self.recognise(from, &info, &route).await?;
         if known.is_none() && self.snapshot.borrow().nodes().len() >= MAX_NODES {
@@ -320,109 +339,8 @@ impl<'a> Walk<'a> {
             probe.abort();
         }
         if known.is_none() || info.kind() != NodeKind::Switch {
-            self.visit(entry, info, route, known.is_none()).await;
+            self.unvisited.push(Visit { entry, info, route, is_new: known.is_none() });
         }
         Ok(())
-    }
-
-    /// Which known node answered `info`, if any. More may be added while one is being tested.
-    async fn recognise(
-        &self,
-        from: PortId,
-        info: &NodeInfo,
-        route: &Route,
-    ) -> Result<Option<NodeId>, Unread> {
-        for index in 0.. {
-            let candidate = self
-                .by_guid
-                .borrow()
-                .get(&info.node_guid())
-                .and_then(|ids| ids.get(index).copied());
-            let Some(candidate) = candidate else { break };
-            let entry = candidate.port(info.local_port());
-            let (alike, peer) = {
-                let snapshot = self.snapshot.borrow();
-                let node = &snapshot[candidate];
-                let shape = (node.kind, node.port_count, node.device_id);
-                (
-                    shape == (info.kind(), info.port_count(), Some(info.device_id())),
-                    snapshot[entry].peer(),
-                )
-            };
-            let is_same = match info.kind() {
-                _ if !alike => false,
-                NodeKind::Switch if candidate == from.node => {
-                    Box::pin(self.is_looped_back(candidate, route)).await
-                }
-                NodeKind::Switch => {
-                    !self.careful || Box::pin(self.leads_back(entry, from, route)).await?
-                }
-                _ => peer.is_none_or(|peer| peer == from),
-            };
-            if is_same {
-                return Ok(Some(candidate));
-            }
-            if info.kind() == NodeKind::Switch {
-                self.contradicted.set(true);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Whether the cable on `entry` ends at `from`, which has just reached its like by `route`.
-    async fn leads_back(&self, entry: PortId, from: PortId, route: &Route) -> Result<bool, Unread> {
-        let own_route = self.snapshot.borrow()[entry.node].route.clone().unwrap_or_default();
-        if self.is_down(&own_route, entry.number).await {
-            // That is no evidence of a twin unless the cable still works.
-            self.client.smp_get::<NodeInfo>(&Destination::Route(route.clone()), 0).await?;
-            return Ok(false);
-        }
-        Ok(!self.leads_elsewhere(&own_route, entry.number, from).await)
-    }
-
-    /// Whether `route`, which leaves `switch` and finds its GUID again, has come back to it. If
-    /// so, the cable by which `switch` was first entered is there too.
-    async fn is_looped_back(&self, switch: NodeId, route: &Route) -> bool {
-        let known = {
-            let snapshot = self.snapshot.borrow();
-            let entry = snapshot[switch].info.as_ref().map(NodeInfo::local_port);
-            entry.and_then(|number| Some((number, snapshot[switch.port(number)].peer()?)))
-        };
-        let Some((number, peer)) = known else { return true };
-        !self.is_down(route, number).await && !self.leads_elsewhere(route, number, peer).await
-    }
-
-    /// Here and below, silence is evidence of nothing.
-    async fn is_down(&self, route: &Route, port: u8) -> bool {
-        let info =
-            self.client.smp_get::<PortInfo>(&Destination::Route(route.clone()), port.into()).await;
-        info.is_ok_and(|info| !info.is_up())
-    }
-
-    async fn leads_elsewhere(&self, route: &Route, port: u8, expected: PortId) -> bool {
-        let answer = self.probe(route, port).await;
-        let expected = (self.snapshot.borrow()[expected.node].guid, expected.number);
-        answer.is_ok_and(|(info, _)| (info.node_guid(), info.local_port()) != expected)
-    }
-
-    /// Confirms the first and last of each run of ports that were only ever found from outside.
-    /// A twin's cables could otherwise pass for ports that really lead to hosts.
-    async fn spot_check(&self, entry: PortId, route: &Route, hearsay: &BTreeSet<u8>) {
-        let is_edge = |number: u8| {
-            !(hearsay.contains(&(number - 1)) && hearsay.contains(&number.saturating_add(1)))
-        };
-        let edges = hearsay
-            .iter()
-            .copied()
-            .filter(|&number| !self.careful && number != entry.number && is_edge(number));
-        gather(edges.map(|number| async move {
-            let peer = self.snapshot.borrow()[entry.node.port(number)].peer();
-            if let Some(peer) = peer
-                && self.leads_elsewhere(route, number, peer).await
-            {
-                self.contradicted.set(true);
-            }
-        }))
-        .await;
     }
 }

@@ -1,5 +1,10 @@
 //! Making sure that what was read at a LID is the node's that was expected there.
 
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::select;
 use ibscope_wire::Route;
 use ibscope_wire::smp::{Destination, NodeInfo, PortInfo, SmInfo, SmState};
 
@@ -9,6 +14,8 @@ use crate::{Client, PortId, Snapshot, Unread};
 
 /// OpenSM counts its answers to us among the SMPs that it has sent. Moving a LID takes far more.
 const IDLE_ACTIVITY: u32 = 8;
+/// A manager that takes longer to answer is gone or at work, and either way vouches for nothing.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// The NodeInfo of whoever answers at `agent`'s LID, if that is who `snapshot` expects.
 pub(crate) async fn confirm(
@@ -31,16 +38,30 @@ pub(super) async fn can_send_smps(client: &Client) -> bool {
 }
 
 /// What the manager that configured the local port says of itself now.
-pub(super) async fn ask_manager(client: &Client) -> Option<SmInfo> {
+async fn ask_manager(client: &Client) -> Option<SmInfo> {
     let local: PortInfo = client.smp_get(&Destination::Route(Route::default()), 0).await.ok()?;
     let lid = Some(local.sm_lid()).filter(|lid| lid.is_unicast())?;
     client.smp_get(&Destination::Lid(lid), 0).await.ok()
 }
 
+/// The same, unless that would hold up the caller.
+pub(super) async fn ask_manager_briefly(client: &Client) -> Option<SmInfo> {
+    let give_up = pin!(client.sleep(PATIENCE).map(|()| None));
+    select(pin!(ask_manager(client)), give_up).await.factor_first().0
+}
+
 /// What the master said when `snapshot` was discovered.
-pub(super) fn master(snapshot: &Snapshot) -> Option<SmInfo> {
+fn master(snapshot: &Snapshot) -> Option<SmInfo> {
     let all = snapshot.managers.iter().flatten().filter_map(|manager| manager.info.clone());
     all.into_iter().find(|info| info.state() == SmState::Master)
+}
+
+/// Drops what was read at any LID that is no longer its agent's, and marks it as unread.
+///
+/// The jobs that read ordinary counters end with this. Call it if FEC counters or registers are
+/// the last to be read.
+pub async fn confirm_lids(client: &Client, snapshot: &mut Snapshot) {
+    drop_moved(client, snapshot, master(snapshot)).await;
 }
 
 /// Drops the counts of each agent that no longer answers at its LID. Only a manager reroutes a
@@ -53,19 +74,33 @@ pub(super) async fn drop_moved(client: &Client, snapshot: &mut Snapshot, before:
     {
         return;
     }
-    if !can_send_smps(client).await {
+    // Where an SMP has been answered, one that is lost must not pass for a port that sends none.
+    let has_sent_smps = snapshot.nodes().any(|(_, node)| node.info.is_some());
+    if !has_sent_smps && !can_send_smps(client).await {
         return;
     }
     let known = &*snapshot;
-    let read = known.ports().filter(|(_, port)| port.counters.is_some()).map(|(id, _)| id);
+    let read = known.ports().filter(|(_, port)| {
+        port.counters.is_some()
+            || port.fec.is_some()
+            || port.phy.is_some()
+            || port.phy_counters.is_some()
+    });
+    let read = read.map(|(id, _)| id);
     let doubts = gather(Agent::all(known, read).into_iter().map(|agent| async move {
         confirm(client, known, agent.port).await.err().map(|why| (agent, why))
     }));
     for (agent, why) in doubts.await.into_iter().flatten() {
+        let (node, has_moved) = (&mut snapshot[agent.port.node], why == Unread::LidMoved);
+        if node.firmware.take_if(|_| has_moved).is_some() {
+            node.firmware_unread = Some(why);
+        }
         for number in agent.numbers {
-            let port = &mut snapshot[agent.port.node.port(number)];
-            (port.counters, port.fec, port.phy_counters) = (None, None, None);
-            port.counters_unread = Some(why);
+            let port = node.port_mut(number);
+            port.counters_unread = port.counters.take().map(|_| why).or(port.counters_unread);
+            (port.fec, port.phy_counters) = (None, None);
+            // A port that has only fallen silent keeps its module, which names the cable to mend.
+            port.phy.take_if(|_| has_moved);
         }
     }
 }

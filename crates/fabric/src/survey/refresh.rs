@@ -6,9 +6,9 @@ use futures_util::join;
 use ibscope_wire::smp::{Destination, NodeInfo, SmInfo, SmState};
 
 use super::counters::Agent;
-use super::gather;
 use super::identity::confirm;
 use super::ports::{self, Capabilities, PortStatus};
+use super::{gather, gather_from_one};
 use crate::{Client, Manager, PortId, Scope, Snapshot, Unread};
 
 /// Reads the present state of the ports in `scope`, and looks for subnet managers if that is
@@ -79,9 +79,12 @@ async fn read_agent(client: &Client, snapshot: &Snapshot, agent: &Agent) -> Resu
     let status = ports::read_port(client, at, node, own.number, Capabilities::Own).await?;
     let capabilities = Capabilities::OfSwitch(Some(&status.info));
     let outer = agent.numbers.iter().filter(|&&number| number != own.number);
-    let outer = gather(outer.map(|&number| async move {
-        (number, ports::read_port(client, at, node, number, capabilities).await)
-    }));
+    let outer = gather_from_one(
+        client,
+        outer.map(|&number| async move {
+            (number, ports::read_port(client, at, node, number, capabilities).await)
+        }),
+    );
     let (mut ports, manager) =
         join!(outer, ports::read_manager(client, at, own, Some(&status.info)));
     ports.push((own.number, Ok(status)));

@@ -10,7 +10,7 @@ use ibscope_wire::smp::{Destination, PortInfo, PortState, SmInfo, SwitchInfo};
 use super::counters::{self, Agent};
 use super::identity::confirm;
 use super::ports::{self, Capabilities};
-use super::{fec, gather};
+use super::{fec, gather, gather_from_one};
 use crate::{Client, FecSample, Port, PortId, Sample, Scope, Snapshot, Unread};
 
 /// The most ports whose state one sweep reads. They may all be silent, and SMPs go few at a time.
@@ -90,9 +90,12 @@ async fn read_agent(client: &Client, snapshot: &Snapshot, agent: Agent) -> Answe
         })
         .collect();
     if !with_fec.is_empty() {
-        answer.fec = Box::pin(gather(with_fec.into_iter().map(|(id, offered, mode)| async move {
-            (id, fec::read_sample(client, lid, id.number, offered, mode).await)
-        })))
+        answer.fec = Box::pin(gather_from_one(
+            client,
+            with_fec.into_iter().map(|(id, offered, mode)| async move {
+                (id, fec::read_sample(client, lid, id.number, offered, mode).await)
+            }),
+        ))
         .await;
     }
     answer.identity = Some(confirm(client, snapshot, own).await.map(drop));

@@ -13,7 +13,10 @@ use ibscope_wire::mad::{Class, MadHeader, Method};
 /// Each MAD that was sent, without its transaction ID.
 pub(crate) type Log = Rc<RefCell<Vec<(u16, Vec<u8>)>>>;
 
-struct Tap(Simulator, Log);
+/// Whether a MAD is lost on its way out.
+type Loses = Box<dyn FnMut(&[u8]) -> bool>;
+
+struct Tap(Simulator, Log, Loses);
 
 impl Transport for Tap {
     fn now(&self) -> Duration {
@@ -24,7 +27,7 @@ impl Transport for Tap {
         let mut question = mad.to_vec();
         MadHeader::TRANSACTION_ID.set(&mut question, 0);
         self.1.borrow_mut().push((to.lid.0, question));
-        self.0.send(to, mad, timeout)
+        if self.2(mad) { Ok(()) } else { self.0.send(to, mad, timeout) }
     }
 
     fn receive(&mut self, until: Duration) -> io::Result<Option<Received>> {
@@ -37,8 +40,12 @@ impl Transport for Tap {
 }
 
 pub(crate) fn tapped(fabric: Fabric) -> (Engine, Log) {
+    losing(fabric, |_| false)
+}
+
+pub(crate) fn losing(fabric: Fabric, loses: impl FnMut(&[u8]) -> bool + 'static) -> (Engine, Log) {
     let log = Log::default();
-    (Engine::new(Tap(Simulator::new(fabric), log.clone()), Limits::default()), log)
+    (Engine::new(Tap(Simulator::new(fabric), log.clone(), Box::new(loses)), Limits::default()), log)
 }
 
 /// A fat tree of 32 hosts, with `extra` keys and tables.

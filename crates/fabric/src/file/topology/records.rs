@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use ibscope_wire::smp::NodeKind;
 use ibscope_wire::{Guid, Lid};
+use smallvec::SmallVec;
 use winnow::ascii::Caseless;
 use winnow::combinator::{alt, delimited, eof, opt, preceded, repeat};
 use winnow::token::{rest, take_till};
@@ -26,6 +27,18 @@ struct Preamble {
     line: Option<usize>,
 }
 
+/// A node's quoted ID in lower case. The usual ones, such as `S-0002c90300a1b2c0`, need no heap.
+#[derive(PartialEq, Eq, Hash)]
+struct Id(SmallVec<[u8; 24]>);
+
+impl Id {
+    fn of(text: &str) -> Self {
+        let mut bytes = SmallVec::from_slice(text.as_bytes());
+        bytes.make_ascii_lowercase();
+        Self(bytes)
+    }
+}
+
 /// One end's word on a link.
 struct Claim<'a> {
     line: usize,
@@ -41,8 +54,8 @@ struct Reader<'a> {
     warnings: Vec<FileError>,
     preamble: Preamble,
     current: Option<NodeId>,
-    /// Each node by its quoted ID in lower case, with its line.
-    ids: HashMap<String, (NodeId, usize)>,
+    /// Each node, with its line.
+    ids: HashMap<Id, (NodeId, usize)>,
     claims: Vec<Claim<'a>>,
     origin: Option<(Guid, Guid)>,
 }
@@ -122,7 +135,7 @@ impl<'a> Reader<'a> {
         }
         let added = super::add_node(&mut self.snapshot, node, line)?;
         self.current = Some(added);
-        match self.ids.insert(id.to_ascii_lowercase(), (added, line)) {
+        match self.ids.insert(Id::of(id), (added, line)) {
             Some((_, first)) => Err(wrong(format!("{id} is already defined on line {first}"))),
             None => Ok(()),
         }
@@ -187,7 +200,7 @@ impl<'a> Reader<'a> {
                 format!("a node begins here and does not end; {CUT_OFF}"),
             ));
         }
-        let (mut peers, mut key) = (Vec::with_capacity(self.claims.len()), String::new());
+        let mut peers = Vec::with_capacity(self.claims.len());
         for Claim { line, from, peer_id, peer_port, .. } in &self.claims {
             let undefined = || {
                 FileError::at_line(
@@ -197,9 +210,7 @@ impl<'a> Reader<'a> {
                     ),
                 )
             };
-            key.replace_range(.., peer_id);
-            key.make_ascii_lowercase();
-            let (peer, _) = self.ids.get(&key).ok_or_else(undefined)?;
+            let (peer, _) = self.ids.get(&Id::of(peer_id)).ok_or_else(undefined)?;
             self.snapshot[*from].peer = Some(peer.port(*peer_port));
             peers.push(peer.port(*peer_port));
         }
