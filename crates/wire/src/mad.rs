@@ -169,12 +169,13 @@ impl MadHeader {
 
     /// A whole MAD: this header, then zeros but for `data` at `offset`, cut to fit.
     pub fn into_mad(self, offset: usize, data: &[u8]) -> Vec<u8> {
-        let mut mad = vec![0; MAD_SIZE];
+        // Not `vec![0; …]`: glibc's calloc passes over its cache, and slows as the heap grows.
+        let mut mad = [0; MAD_SIZE];
         mad[..Self::LAYOUT.size].copy_from_slice(self.as_bytes());
         let room = &mut mad[offset.min(MAD_SIZE)..];
         let length = data.len().min(room.len());
         room[..length].copy_from_slice(&data[..length]);
-        mad
+        mad.to_vec()
     }
 }
 

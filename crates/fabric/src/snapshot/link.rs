@@ -42,14 +42,15 @@ impl<'a> Link<'a> {
 
     /// The width in use.
     pub fn width(self) -> Option<Width> {
-        self.ports().into_iter().find_map(|port| port.width)
+        self.ends.into_iter().find_map(|end| self.snapshot[end].width)
     }
 
     /// The speed in use. Where only one end can tell FDR10 from QDR, that end is believed.
     pub fn speed(self) -> Option<Speed> {
-        match self.ports().map(|port| port.speed) {
-            [Some(Speed::Qdr), Some(Speed::Fdr10)] => Some(Speed::Fdr10),
-            [first, second] => first.or(second),
+        let at = |end: usize| self.snapshot[self.ends[end]].speed;
+        match at(0) {
+            Some(Speed::Qdr) if at(1) == Some(Speed::Fdr10) => Some(Speed::Fdr10),
+            first => first.or_else(|| at(1)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ibscope_fabric::PortId;
-use ibscope_wire::mad::{Class, ClassPortInfo, MadHeader, Method, Status};
+use ibscope_wire::mad::{Class, ClassPortInfo, DATA_OFFSET, MAD_SIZE, MadHeader, Method, Status};
 use ibscope_wire::pma::{
     ALL_PORTS, PORT_SELECT, PmaCapabilities, PortCounters, PortCountersExtended,
     PortExtendedSpeedsCounters, PortSamplesControl, PortSamplesResult,
@@ -116,7 +116,7 @@ fn counters(
         Bank::Wide => (counter.wide_field(offered), counter.wide_select()),
     };
     let selected = if is_set { select.get(request) | select2.get(request) << 16 } else { 0 };
-    let mut reply = vec![0; request.len()];
+    let mut reply = [0; MAD_SIZE - DATA_OFFSET];
     [select, select2].iter().for_each(|field| field.set(&mut reply, field.get(request)));
     for port in ports {
         port.counters.clear(bank, uptime, |counter| selected & place(counter).1 != 0);
@@ -129,5 +129,5 @@ fn counters(
             field.set(&mut reply, sum.min(field.ceiling()));
         }
     }
-    reply
+    reply.to_vec()
 }
