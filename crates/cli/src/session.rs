@@ -140,7 +140,7 @@ impl Session {
             .zip(snapshot.taken)
             .filter(|(then, now)| then > now)
         {
-            let [then, now] = [then, now].map(humantime::format_rfc3339_seconds);
+            let [then, now] = [then, now].map(humantime::format_rfc3339_millis);
             bail!(
                 "the snapshot given to --since is from {then}, which is later than this one, from {now}"
             );

@@ -256,6 +256,11 @@ fn since_dates_errors_and_refuses_a_later_snapshot() {
         );
     }
     site.run("check --from early.json --since late.json").fails(2, "later than");
+    // However they go about it, all readings of one scenario begin at the same moment.
+    for arguments in ["--json", "node01", "--topology s/tree.topo"] {
+        let run = site.run(&format!("check --sim s/early.toml --since early.json {arguments}"));
+        assert_eq!(run.status, 0, "{arguments}: {}", run.err);
+    }
 }
 
 #[test]

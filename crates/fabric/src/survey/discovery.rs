@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::task::Poll;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use backlog::Backlog;
 use futures_util::future::{AbortHandle, OptionFuture, abortable};
@@ -29,14 +29,15 @@ const VISITS_PER_SMP: usize = 4;
 
 /// Finds every node, link and subnet manager. It fails only if the local node does not answer.
 pub async fn discover(client: &Client) -> Result<Snapshot, Error> {
-    run(client, false).await
+    run(client, false, UNIX_EPOCH + client.now()).await
 }
 
 /// Does what [`discover`] does, and reads the counters of each node as soon as it is found.
 pub async fn discover_with_counters(client: &Client) -> Result<Snapshot, Error> {
+    let taken = UNIX_EPOCH + client.now();
     // Its answer vouches only for LIDs that are read after it.
     let before = identity::ask_manager_briefly(client).await;
-    let mut snapshot = run(client, true).await?;
+    let mut snapshot = run(client, true, taken).await?;
     counters::discard_ambiguous(&mut snapshot);
     identity::drop_moved(client, &mut snapshot, before).await;
     Ok(snapshot)
@@ -70,8 +71,7 @@ pub async fn discover_around(client: &Client, start: &Route, hops: u8) -> Result
     Ok(snapshot)
 }
 
-async fn run(client: &Client, with_counters: bool) -> Result<Snapshot, Error> {
-    let taken = UNIX_EPOCH + client.now();
+async fn run(client: &Client, with_counters: bool, taken: SystemTime) -> Result<Snapshot, Error> {
     let local: NodeInfo = client.smp_get(&Destination::Route(Route::default()), 0).await?;
     let (recovered, walk) = (client.recovered(), |careful, detours| {
         Walk::new(client, with_counters, careful, detours).run(&local)
