@@ -27,6 +27,8 @@ impl Packed {
         let packer = DeflateEncoder::new(Vec::new(), Compression::new(2));
         let mut out = BufWriter::with_capacity(1 << 16, CrcWriter::new(packer));
         content(&mut out)?;
+        // If the last bytes filled a block, miniz_oxide spends the first flush on that block alone.
+        out.flush()?;
         out.flush()?;
         let mut checksum = Crc::new();
         checksum.combine(out.get_ref().crc());
@@ -66,21 +68,33 @@ impl Packed {
 mod tests {
     use super::*;
 
-    #[test]
-    fn both_forms_give_the_text_and_its_tail() {
+    fn assert_round_trip(text: &str, tail: &str) {
         let whole = |(length, mut reader): (u64, Box<dyn Read + Send>)| {
             let mut bytes = Vec::new();
             assert_eq!(reader.read_to_end(&mut bytes).unwrap() as u64, length);
             bytes
         };
+        let packed = Packed::of(|out| out.write_all(text.as_bytes())).unwrap();
+        let (packed, expected) = (packed.followed_by(tail.as_bytes()), format!("{text}{tail}"));
+        assert_eq!(whole(packed.clone().plain()), expected.as_bytes());
+        let unpacked = io::read_to_string(flate2::read::GzDecoder::new(&whole(packed.gzip())[..]));
+        assert_eq!(unpacked.unwrap(), expected);
+    }
+
+    #[test]
+    fn both_forms_give_the_text_and_its_tail() {
         let long: String = (0..100_000).map(|number| format!("{number}\n")).collect();
         for (text, tail) in [("", ""), ("", "tail"), (&long, ""), (&long, "tail")] {
-            let packed = Packed::of(|out| out.write_all(text.as_bytes())).unwrap();
-            let (packed, expected) = (packed.followed_by(tail.as_bytes()), format!("{text}{tail}"));
-            assert_eq!(whole(packed.clone().plain()), expected.as_bytes());
-            let unpacked =
-                io::read_to_string(flate2::read::GzDecoder::new(&whole(packed.gzip())[..]));
-            assert_eq!(unpacked.unwrap(), expected);
+            assert_round_trip(text, tail);
+        }
+    }
+
+    #[test]
+    fn a_text_that_ends_just_past_a_block_is_whole() {
+        // The first block of this text fills at about 79,000 bytes.
+        let text: String = (0..10_000_u64).map(|number| format!("{}\n", number.pow(4))).collect();
+        for length in (76_000..82_000).step_by(100) {
+            assert_round_trip(&text[..length], "tail");
         }
     }
 }
