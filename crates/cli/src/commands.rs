@@ -44,11 +44,15 @@ use crate::outcome::Outcome;
     version,
     max_term_width = 100,
     after_help = "\
-Start with `ibscope demo`, which needs no fabric, then `ibscope check`.
+Start with `ibscope demo`, which needs no fabric. Then run `ibscope check` on your own fabric.
 
 A TARGET is a LID (12), a GUID (0x0002c9...), a GID (fe80::...), a directed route (0,1,5) or a name, each with an optional :PORT. A host's name means all of its adapters.
 
-Exit status: 0 fine; 1 bad news, such as an error finding; 2 bad usage or input; 3 the fabric could not be reached."
+Exit status:
+  0  no error was found
+  1  a finding is an error, a comparison found a difference, or a change was refused
+  2  the command line or an input file is wrong
+  3  the fabric could not be reached"
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]

@@ -29,7 +29,7 @@ use crate::stderr::warn;
 #[group(skip)]
 #[command(next_help_heading = "Fabric")]
 pub(crate) struct FabricOptions {
-    /// Only the links that traffic between these hosts can cross, as in 'gpu[01-64]'
+    /// Only the links that traffic between these hosts can cross, such as 'gpu[01-64]'
     #[arg(long = "hosts", value_name = "RANGE", group = "hosts")]
     pub(crate) host_list: Option<HostList>,
 
@@ -38,15 +38,16 @@ pub(crate) struct FabricOptions {
     pub(crate) job: Option<Job>,
 
     /// Read saved files instead of the fabric: a snapshot, an ibdiagnet2 dump, the output of
-    /// ibnetdiscover, iblinkinfo, ibqueryerrors or dump_fts, or a folder of them; repeat to merge
+    /// ibnetdiscover, iblinkinfo, ibqueryerrors or dump_fts, or a folder of such files.
+    /// Repeat the option to merge several files
     #[arg(long, value_name = "PATH", conflicts_with_all = ["sim", "topology", "device", "port", "trace", "replay"])]
     pub(crate) from: Vec<PathBuf>,
 
-    /// Take nodes and LIDs from this file; a check also looks for links that the file lacks
+    /// Read the live fabric, but take the nodes and LIDs from this topology file or snapshot
     #[arg(long, value_name = "FILE")]
     pub(crate) topology: Option<PathBuf>,
 
-    /// Names for nodes: a GUID and a quoted name on each line
+    /// A file of names for nodes, with a GUID and a quoted name on each line
     #[arg(long, value_name = "FILE")]
     pub(crate) node_name_map: Option<PathBuf>,
 
@@ -97,11 +98,12 @@ pub(crate) const FABRIC_ONLY: [&str; 6] = ["sim", "replay", "trace", "from", "to
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct LocalOptions {
-    /// This host's own ports, from sysfs, instead of the fabric; needs no root
+    /// Read this host's own ports instead of the fabric. This needs no root, and works on RoCE
     #[arg(long, conflicts_with_all = FABRIC_ONLY)]
     pub(crate) local: bool,
 
-    /// With --local, ignore these devices, DEVICE:PORTs or PCI addresses; separate them with commas; * and ? are wildcards
+    /// With --local, ignore these ports. A name is a device, DEVICE:PORT or a PCI address, and may
+    /// have * and ?. Separate the names with commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "local")]
     #[arg(conflicts_with_all = FABRIC_ONLY)]
     exclude: Vec<String>,
@@ -123,11 +125,12 @@ impl LocalOptions {
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct ConfigOptions {
-    /// How the fabric should be cabled: a snapshot, a topology file, or a sheet in CSV, xlsx or ods
+    /// Check the cabling against this plan: a snapshot, a topology file, or a sheet in CSV, xlsx or ods
     #[arg(long, value_name = "FILE", conflicts_with = "topology")]
     pub(crate) expect: Option<PathBuf>,
 
-    /// The plan's columns, by heading, letter or number: DEVICE,PORT,DEVICE,PORT
+    /// Which columns of the plan to read, as DEVICE,PORT,DEVICE,PORT. Give each column's heading,
+    /// letter or number
     #[arg(long, value_name = "COLUMNS", requires = "expect")]
     expect_columns: Option<ColumnMap>,
 
@@ -135,11 +138,11 @@ pub(crate) struct ConfigOptions {
     #[arg(long, value_name = "NAME", requires = "expect")]
     expect_sheet: Vec<String>,
 
-    /// The lowest acceptable link rate: 4xHDR, HDR, 4x or, in Gb/s, 200
+    /// The lowest acceptable link rate: 4xHDR, HDR, 4x, or a number of Gb/s such as 200
     #[arg(long, value_name = "RATE")]
     expect_rate: Option<ExpectedRate>,
 
-    /// Thresholds and silences, in TOML
+    /// A TOML file with thresholds, silences and groups of ports
     #[arg(long, visible_alias = "thresholds", value_name = "FILE", env = "IBSCOPE_CONFIG")]
     config: Option<PathBuf>,
 }
@@ -188,7 +191,7 @@ pub(crate) struct PhyOptions {
     #[arg(long)]
     phy: bool,
 
-    /// Send no vendor MAD; take bit error rates from the standard FEC counters only
+    /// Send no vendor MAD, and take bit error rates from the standard FEC counters only
     #[arg(long, conflicts_with = "phy")]
     no_phy: bool,
 }
@@ -207,7 +210,7 @@ impl PhyOptions {
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct TimeOptions {
-    /// Read the counters twice, this long apart, as in 10s
+    /// Read the counters twice, with this time in between, such as 10s
     #[arg(long, value_name = "TIME", value_parser = interval, conflicts_with = "from")]
     pub(crate) interval: Option<Duration>,
 

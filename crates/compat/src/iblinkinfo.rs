@@ -25,7 +25,7 @@ pub(super) const TOOL: Tool = Tool {
         ("-a --all", "With -S, -G or -D, also print the neighbouring nodes"),
         (
             "-n --hops N",
-            "How many hops to discover from the named node [default: 1], or else from the local node",
+            "How many hops to discover from the named node [default: 1]. If no node is named, hops count from the local node",
         ),
         ("-d --down", "Only ports that are down"),
         ("-l --line", "Print each link on one complete line, without headings"),
@@ -34,7 +34,7 @@ pub(super) const TOOL: Tool = Tool {
         ("--diff FILE", "Print what has changed since this cache"),
         (
             "--diffcheck KEYS",
-            "What --diff compares, of port,state,lid,nodedesc [default: port,state]",
+            "What --diff compares. Choose from port,state,lid,nodedesc [default: port,state]",
         ),
         ("--filterdownports FILE", "Leave out the ports that are down in this cache too"),
         WINDOW,

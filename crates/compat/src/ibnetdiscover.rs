@@ -36,7 +36,7 @@ pub(super) const TOOL: Tool = Tool {
         ("--diff FILE", "Print what has changed since this cache"),
         (
             "--diffcheck KEYS",
-            "What --diff compares, of sw,ca,router,port,lid,nodedesc [default: sw,ca,router,port]",
+            "What --diff compares. Choose from sw,ca,router,port,lid,nodedesc [default: sw,ca,router,port]",
         ),
         ("-p --ports", "A line for each port"),
         ("-m --max_hops", "Add the longest route and the number of MADs"),

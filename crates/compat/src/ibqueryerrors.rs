@@ -51,7 +51,7 @@ pub(super) const TOOL: Tool = Tool {
         WINDOW,
     ],
     common: "zCPtyYevdhV",
-    examples: "It exits with 1 if any port is above a threshold.\n\nExamples:\n  ibqueryerrors -c -s PortXmitWait -r\n  ibqueryerrors --counters --switch",
+    examples: "The exit status is 1 if any port is above a threshold.\n\nExamples:\n  ibqueryerrors -c -s PortXmitWait -r\n  ibqueryerrors --counters --switch",
     statuses: Statuses::PROGRAM,
     run,
 };

@@ -22,7 +22,7 @@ pub(super) const TOOL: Tool = Tool {
     operands: "[RECORD] [NAME|LID|GUID]",
     flags: &[
         ("-p --p", "Paths"),
-        ("-N --N", "Nodes, or those called NAME"),
+        ("-N --N", "All nodes, or the nodes called NAME"),
         ("-L --L", "The LIDs of NAME"),
         ("-l --l", "The first LID of NAME"),
         ("-G --G", "The port GUIDs of NAME"),
@@ -30,7 +30,7 @@ pub(super) const TOOL: Tool = Tool {
         ("-U --U", "The name of the port GUID"),
         ("-s --s", "The ports with the IsSM or IsSMdisabled capability"),
         ("-g --g", "Multicast groups"),
-        ("-m --m", "Multicast members, or those of the group LID"),
+        ("-m --m", "All multicast members, or the members of the group LID"),
         ("-x --x", "Links"),
         ("-c --c", "The subnet administrator's ClassPortInfo"),
         ("-S --S", "Services"),
@@ -39,7 +39,7 @@ pub(super) const TOOL: Tool = Tool {
         ("--src-to-dst FROM:TO", "The paths between two names or LIDs"),
         ("--sgid-to-dgid FROM-TO", "The paths between two GIDs"),
         NAME_MAP,
-        ("--smkey KEY", "The SM_Key; anything but a number prompts for it"),
+        ("--smkey KEY", "The SM_Key. If KEY is not a number, the tool asks for the key"),
         ("--slid LID", "Paths from this LID"),
         ("--dlid LID", "Paths to this LID"),
         ("--mlid LID", "Members of this group"),
@@ -49,7 +49,10 @@ pub(super) const TOOL: Tool = Tool {
         ("--mgid GID", "Members of this group"),
         ("-r --reversible 0|1", "1: only reversible paths; 0: paths need not be reversible"),
         ("-n --numb_path N", "At most this many paths between two ports"),
-        ("--pkey KEY", "Paths or members in this partition; anything but a number prompts for it"),
+        (
+            "--pkey KEY",
+            "Paths or members in this partition. If KEY is not a number, the tool asks for the key",
+        ),
         ("-Q --qos_class N", "Paths of this QoS class"),
         ("--sl N", "Paths or members on this service level"),
         ("-M --mtu N", "Paths or members with this MTU code, and its selector from bit 6"),
@@ -58,7 +61,10 @@ pub(super) const TOOL: Tool = Tool {
             "--pkt_lifetime N",
             "Paths or members with this packet life time code, and its selector from bit 6",
         ),
-        ("-q --qkey KEY", "Members with this Q_Key; anything but a number prompts for it"),
+        (
+            "-q --qkey KEY",
+            "Members with this Q_Key. If KEY is not a number, the tool asks for the key",
+        ),
         ("-T --tclass N", "Paths or members of this traffic class"),
         ("-F --flow_label N", "Paths or members with this flow label"),
         ("-H --hop_limit N", "Paths or members with this hop limit"),
@@ -69,7 +75,7 @@ pub(super) const TOOL: Tool = Tool {
     ],
     common: "zCPtKYevdhV",
     examples: "\
-Records, in any letter case, with what may follow them:
+The records, in any letter case, and the values that may follow each record:
   ClassPortInfo (CPI)
   NodeRecord (NR) LID                       the default
   PortInfoRecord (PIR) LID/PORT/OPTIONS

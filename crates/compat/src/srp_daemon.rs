@@ -29,7 +29,7 @@ pub(super) const TOOL: Tool = Tool {
         ("-a", "With -c, print connected targets too"),
         ("-o", "Scan once, and exit"),
         ("-n", "Pass the target port's GUID as initiator_ext"),
-        ("-v", "Print the settings, and each unit's slots"),
+        ("-v", "Print the settings, and the slots of each I/O unit"),
         ("-V", "Print on standard error how many MADs were sent, lost and repeated"),
         UMAD,
         ("-i DEVICE", "The local device"),

@@ -91,7 +91,10 @@ pub fn forgotten(mut out: impl Write, forgotten: &Forgotten) -> io::Result<()> {
     let Forgotten { retired, set_aside, .. } = forgotten;
     let (links, heading) = if retired.is_empty() {
         let links = count(set_aside.len(), "link");
-        (set_aside, format!("Nothing is lost there. Set aside the counts so far of {links}:"))
+        (
+            set_aside,
+            format!("No link is lost there. Later checks ignore the old counts of {links}:"),
+        )
     } else {
         (retired, format!("Retired {}:", count(retired.len(), "lost link")))
     };

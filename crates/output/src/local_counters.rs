@@ -251,7 +251,7 @@ fn new_faults(out: &mut dyn Write, ports: &[Port<'_>]) -> io::Result<()> {
     if ports.iter().all(|port| port.earlier.is_none()) {
         writeln!(
             out,
-            "No port can be compared: the earlier reading is of another boot or of other ports.\n"
+            "No port can be compared: the earlier reading is from another boot, or has other ports.\n"
         )
     } else if text.is_empty() {
         writeln!(out, "No error counter has changed.\n")

@@ -209,9 +209,9 @@ fn remarks(mad: &Mad) -> Vec<String> {
         (header.verdict() != Status::OK).then(|| status(mad)),
         part,
         is_table.then(|| count(mad.records().len(), "record")),
-        answer.or(is_stray.then(|| "answers no waiting request".into())),
+        answer.or(is_stray.then(|| "no request is waiting for this reply".into())),
         mad.is_cut_off().then(|| format!("cut off after {}", count(mad.bytes.len(), "byte"))),
-        mad.is_withheld().then(|| "data withheld, as it may hold keys".into()),
+        mad.is_withheld().then(|| "data left out, because it may hold keys".into()),
     ]
     .into_iter()
     .flatten()

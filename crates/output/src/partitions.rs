@@ -159,7 +159,7 @@ impl Pair<'_> {
             && reach.both_limited.is_empty()
             && reach.blocked.is_empty()
         {
-            writeln!(out, "They have no partition in common.")?;
+            writeln!(out, "The two have no partition in common.")?;
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub fn before_disabling(
     Listing { snapshot, outage, impact, jobs }.text(&mut out)?;
     writeln!(out)?;
     if let Some(warning) = twin_warning(snapshot, &Vec::from_iter(outage.ports().iter().copied())) {
-        writeln!(out, "{warning} Disabling the port does not.")?;
+        writeln!(out, "{warning} Disabling the port does not affect that link.")?;
     }
     the_port(out, "disable", port)
 }
@@ -40,7 +40,7 @@ pub fn before_enabling(mut out: impl Write, port: &ChosenPort) -> io::Result<()>
         writeln!(out, "{} disabled {} at {time}: {}", repair.user, repair.port, repair.reason)?;
     }
     if !port.is_disabled {
-        return writeln!(out, "{} is not disabled, so it gets no Set.", port.name);
+        return writeln!(out, "{} is not disabled, so nothing is sent to change it.", port.name);
     }
     if port.repair.is_none() {
         writeln!(out, "There is no record of who disabled {}, or why.", port.name)?;
@@ -84,9 +84,11 @@ pub fn enabled(mut out: impl Write, enabled: &Enabled) -> io::Result<()> {
     match (&enabled.serials, rate) {
         (Some(serials), Some(_)) => writeln!(
             out,
-            "The link is on probation, and its earlier counts are set aside; {serials}.\nA later ibscope check closes the repair, or says that the fault is back."
+            "The link is on probation, and checks ignore its earlier counts; {serials}.\nA later ibscope check closes the repair, or says that the fault is back."
         ),
-        (Some(_), None) => writeln!(out, "Its probation starts when a check finds the link up."),
+        (Some(_), None) => {
+            writeln!(out, "The link's probation starts when a check finds the link up.")
+        }
         (None, _) if enabled.was_disabled => writeln!(out, "{NOT_RECORDED}"),
         (None, _) => Ok(()),
     }

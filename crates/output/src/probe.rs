@@ -70,7 +70,7 @@ fn message(endpoint: SocketAddr, stage: Stage, answer: Answer) -> String {
         (_, Answer::Failed(errno)) => errno,
         (_, Answer::Rejected(RejectReason::Consumer)) => {
             return format!(
-                "Something listens at {endpoint}. It declined, as a service does when a request lacks its own protocol's greeting."
+                "Something listens at {endpoint}. It rejected the request. That is normal, because the request lacks the data of the service's own protocol."
             );
         }
         (_, Answer::Rejected(RejectReason::Unknown(_))) => {

@@ -71,7 +71,7 @@ impl Sheet<'_> {
         };
         if self.list.other_findings > 0 {
             let others = count(self.list.other_findings, "other finding");
-            line += &format!(" ibscope check shows {others}, for which no cable is to blame.");
+            line += &format!(" ibscope check shows {others}, not about a cable.");
         }
         let scope = self.snapshot.scope.description().map(|it| format!(" {}", scope_line(it)));
         line + &or(scope, "") + &findings::not_checked(&self.report.unchecked)

@@ -133,7 +133,7 @@ impl Hop {
     }
 
     fn marks(&self) -> String {
-        let marks = [self.narrowest.then_some("narrowest"), self.sickest.then_some("sickest")];
+        let marks = [self.narrowest.then_some("narrowest"), self.sickest.then_some("most errors")];
         marks.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 }

@@ -234,7 +234,7 @@ impl TargetDetails<'_> {
         let connected = match (self.connected, self.connected_through_another_port) {
             (None, _) => "unknown",
             (Some(true), _) => "yes",
-            (_, Some(true)) => "only through another of its ports",
+            (_, Some(true)) => "only through another port of the target",
             _ => "no",
         };
         writeln!(out, "      Connected: {connected}")?;

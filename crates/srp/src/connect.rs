@@ -84,7 +84,7 @@ impl fmt::Display for Outcome {
         match self {
             Self::Denied(line) => write!(f, "denied by the rule in line {line}"),
             Self::Skipped(LoginState::ThroughAnotherPort) => {
-                f.write_str("already connected through another of its ports; a second path needs an initiator extension")
+                f.write_str("already connected through another port of the target; a second path needs an initiator extension")
             }
             Self::Skipped(_) => f.write_str("already connected"),
             Self::Planned(login) => write!(f, "would log in with {login}"),

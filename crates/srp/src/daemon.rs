@@ -107,7 +107,7 @@ impl fmt::Display for Event<'_> {
             Self::Subscribed => f.write_str("subscribed to traps 64, 65 and 144"),
             Self::NoTraps(why) => write!(
                 f,
-                "cannot receive traps ({why}), so new targets are found only by the timer"
+                "cannot receive traps ({why}), so new targets are found only by the periodic scan"
             ),
             Self::Unsubscribed => f.write_str("unsubscribed"),
             Self::Scanned(scan) => write!(f, "targets seen: {}", scan.targets().len()),

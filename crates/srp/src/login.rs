@@ -133,9 +133,10 @@ impl Login {
         let remedy = match self.size_limit {
             Some(limit) => format!("a login needs max_it_iu_size={limit}, which ibscope passes"),
             None if accepted < SCATTER_HEADER + SCATTER_ENTRY => {
-                "no command fits that, so the profile is probably wrong".into()
+                "no command is that small, so the target's profile is probably wrong".into()
             }
-            None => "this kernel cannot be told a limit, so ibscope lowers cmd_sg_entries".into(),
+            None => "this kernel does not accept max_it_iu_size, so ibscope lowers cmd_sg_entries"
+                .into(),
         };
         let size = (wanted > accepted).then(|| {
             format!("this host's initiator would ask for information units of {wanted} bytes, and the target accepts {accepted}: {remedy}")

@@ -15,11 +15,11 @@ use crate::options::{
 use crate::outcome::Outcome;
 use crate::stdout;
 
-/// Name the host, adapter or link behind a failed job or slow perftest pairs, from their logs
+/// Read the logs of a failed job or a bandwidth test, and name the host or link at fault
 #[derive(Args)]
 #[command(after_help = "\
 This reads the errors of NCCL, RCCL, UCX, Open MPI, libfabric and the kernel, and the bandwidths of
-perftest. It needs no fabric. If this host can read one, its findings are added.
+perftest. It needs no fabric. If this host can read a fabric, the fabric's findings are added.
 
 Examples:
   ibscope blame slurm-4711.out                 one log with every rank
@@ -36,7 +36,7 @@ pub(super) struct Blame {
     #[arg(long, conflicts_with_all = ["sim", "replay", "topology", "device", "port", "since"])]
     no_fabric: bool,
 
-    /// A snapshot from before the job failed, for the adapters and links that are gone since
+    /// A snapshot from before the job failed, to find the adapters and links that are now gone
     #[arg(long, value_name = "SNAPSHOT")]
     since: Option<PathBuf>,
 

@@ -11,20 +11,20 @@ use ibscope_core::{CollectOptions, Registers};
 use ibscope_output::cables::Table;
 use ibscope_output::local_links;
 
-/// List the cables and transceivers in NVIDIA devices: serial, temperature and optical power
+/// List cables and transceivers, with serial number, temperature and optical power
 #[derive(Args)]
 #[command(after_help = "\
-This reads the devices' registers, as --phy does. It changes nothing, but has not been tested on
-hardware.
+This reads the registers of NVIDIA devices, as `ibscope check --phy` does. It changes nothing, but
+has not been tested on hardware.
 
 Examples:
-  ibscope cables                             every port, those with an alarm first
+  ibscope cables                             every port; the ports with an alarm come first
   ibscope cables leaf07:12                   both ends of one link, in full
-  ibscope cables --format csv > cables.csv   an inventory
+  ibscope cables --format csv > serials.csv  an inventory
   ibscope cables --from monday.json.gz       from `ibscope snapshot --phy`
   ibscope cables --local                     this host's Ethernet ports, as ethtool -m reads them")]
 pub(super) struct Cables {
-    /// Only this host's, node's or port's cables
+    /// Only the cables of one host, switch or port, such as gpu01 or leaf07:12
     #[arg(conflicts_with_all = ["hosts", "local"])]
     target: Option<Target>,
 

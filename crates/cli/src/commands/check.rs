@@ -24,19 +24,19 @@ use ibscope_output::{findings, metrics, verdict};
 #[command(after_help = "\
 Examples:
   ibscope check                           measure every link, and compare with earlier runs
-  ibscope check --interval 60s            watch every link for a minute, for rarer errors
+  ibscope check --interval 60s            watch every link for a minute, to see rare errors
   ibscope check --since monday.json.gz    compare with that snapshot, and not with the history
-  ibscope check --expect cables.csv       also which cables are missing or in the wrong port
-  ibscope check --routes                  also whether every pair is routed, free of loops
-  ibscope check --audit                   also mistakes in partitions, QoS and multicast
-  ibscope check --phy                     also every module's temperature and optical power
+  ibscope check --expect cables.csv       also find cables that are missing or in the wrong port
+  ibscope check --routes                  also find routes that drop packets, loop or can deadlock
+  ibscope check --audit                   also find mistakes in partitions, QoS and multicast
+  ibscope check --phy                     also check every module's temperature and optical power
   ibscope check --no-phy                  send no vendor MAD
   ibscope check --hosts 'gpu[01-64]'      only the links that a job depends on
-  ibscope check --local --expect-ports 8  only this host, as before a job; needs no root
-  ibscope check --local --format line     the same in one line, as a drain reason
-  ibscope check --from snapshots/         many hosts' snapshots, and the hosts that differ")]
+  ibscope check --local --expect-ports 8  check only this host, which must have 8 active rails
+  ibscope check --local --format line     check only this host, and print one line
+  ibscope check --from snapshots/         check many hosts' snapshots, and name hosts that differ")]
 pub(super) struct Check {
-    /// Only this host's, node's or port's links
+    /// Only the links of one host, switch or port, such as gpu01 or leaf07:12
     #[arg(conflicts_with_all = ["hosts", "local"])]
     target: Option<Target>,
 
@@ -50,7 +50,8 @@ pub(super) struct Check {
     #[arg(long, conflicts_with = "local")]
     routes: bool,
 
-    /// Also check the whole subnet's configuration: partitions, virtual lanes, multicast, managers
+    /// Also check the whole subnet's configuration: partitions, virtual lanes, multicast and
+    /// subnet managers
     #[arg(long, conflicts_with_all = ["local", "expect_ports"])]
     audit: bool,
 
@@ -63,12 +64,12 @@ pub(super) struct Check {
     #[command(flatten)]
     local: LocalOptions,
 
-    /// With --local or host snapshots, how many rails must be active
+    /// With --local or host snapshots, how many rails (compute ports) must be active
     #[arg(long, value_name = "N", conflicts_with_all = ["sim", "replay", "trace", "topology"])]
     #[arg(conflicts_with_all = ["target", "routes", "expect"])]
     expect_ports: Option<usize>,
 
-    /// With --local, read this saved log instead of the kernel's
+    /// With --local, read this saved log instead of the running kernel's log
     #[arg(long, value_name = "FILE", requires = "local", conflicts_with_all = FABRIC_ONLY)]
     kernel_log: Option<PathBuf>,
 
@@ -76,7 +77,7 @@ pub(super) struct Check {
     #[arg(long = "textfile", value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Show every finding in full, and every port of each
+    /// Show every finding in full, with all of its ports
     #[arg(long)]
     pub(super) all: bool,
 

@@ -17,7 +17,7 @@ use ibscope_fabric::count;
 #[derive(Args)]
 #[command(override_usage = "ibscope compat TOOL [ARGS]...\n       ibscope compat --install DIR", arg_required_else_help = true, after_help = after_help())]
 pub(super) struct Compat {
-    /// Make a link with each tool's name in this directory; nothing is overwritten
+    /// Make a symbolic link with each tool's name in this directory. Nothing is overwritten
     #[arg(long, value_name = "DIR", conflicts_with = "command")]
     install: Option<PathBuf>,
 

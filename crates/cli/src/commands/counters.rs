@@ -21,27 +21,25 @@ use crate::stdout;
 #[command(mut_arg("yes", |yes| yes.requires("reset")))]
 #[command(mut_arg("dry_run", |dry_run| dry_run.requires("reset")))]
 #[command(after_help = "\
-Only --reset clears counters, apart from the reset flags of `ibscope compat perfquery` and
-`ibscope compat ibqueryerrors`. Nothing in ibscope clears the counters in the PHY registers, which
-give the bit error rates of NVIDIA devices.
+Only --reset clears counters. It does not clear the counters in the PHY registers, which give the bit
+error rates of NVIDIA devices.
 
 Examples:
   ibscope counters --interval 5s           traffic, utilisation and new errors of every port
   ibscope counters leaf07:12               every counter of one port, with its meaning
-  ibscope counters leaf07:12 --reset       show them, then clear them
-  ibscope counters --reset                 the same for the whole fabric; this asks first
+  ibscope counters leaf07:12 --reset       show the counters, then clear them
+  ibscope counters --reset                 ask, then clear the counters of the whole fabric
   ibscope counters --local --interval 1s   this host's ports, with the driver's counters
   ibscope counters --topology fabric.topo --json")]
 pub(super) struct Counters {
-    /// Only this host, node or port
+    /// Only the counters of one host, switch or port, such as gpu01 or leaf07:12
     #[arg(conflicts_with_all = ["hosts", "local"])]
     target: Option<Target>,
 
     #[command(flatten)]
     time: TimeOptions,
 
-    /// Clear the counters after showing them, but not those in the PHY registers. Without a target,
-    /// this asks first
+    /// Clear the counters after showing them. Without a target, this asks for confirmation
     #[arg(long, conflicts_with_all = ["from", "interval", "local"])]
     reset: bool,
 

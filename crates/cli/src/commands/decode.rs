@@ -20,7 +20,7 @@ use ibscope_core::files;
 use ibscope_output::decoded::{Json, Options, Text, Writer};
 use ibscope_output::mads::Detail;
 
-/// Explain the failed completions, mlx5 dumps and driver events in a log, or the MADs in a capture
+/// Explain the RDMA errors in a log, or the MADs in a capture
 #[derive(Args)]
 #[command(after_help = "\
 A FILE is a log, a pcap or pcapng capture, or MADs as hexadecimal or raw bytes. It may be compressed with gzip, or be a zip archive of such files.
@@ -49,11 +49,11 @@ pub(super) struct Decode {
     #[arg(long, value_name = "N", requires = "ring", value_parser = index)]
     index: Option<u16>,
 
-    /// The most WQEs to show [default: up to the last that was posted]
+    /// Show at most this many WQEs [default: up to the last WQE that was posted]
     #[arg(long, value_name = "N", requires = "ring", value_parser = clap::value_parser!(u32).range(1..))]
     count: Option<u32>,
 
-    /// List repeats, and show fields that are zero
+    /// List each repeated error separately, and show fields that are zero
     #[arg(long)]
     all: bool,
 
@@ -68,7 +68,7 @@ pub(super) struct Decode {
 fn qp_types() -> impl TypedValueParser<Value = QpType> {
     PossibleValuesParser::new(QpType::ALL.iter().map(|kind| kind.name())).try_map(|name| {
         let found = QpType::ALL.iter().find(|kind| kind.name().eq_ignore_ascii_case(&name));
-        found.copied().ok_or("it is no QP type")
+        found.copied().ok_or("it is not a QP type")
     })
 }
 

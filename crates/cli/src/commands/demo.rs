@@ -11,7 +11,7 @@ use crate::outcome::Outcome;
 use crate::stdout;
 
 const NEXT: &str = "
-That cluster is simulated, and its faults were planted. Things to try next:
+That cluster and its faults are simulated. Things to try next:
 
   ibscope counters --sim demo spine01-02:3 --interval 5s   one port's counters, with rates
   ibscope fec --sim demo spine02-01                        bit error rates on one switch
@@ -19,20 +19,20 @@ That cluster is simulated, and its faults were planted. Things to try next:
   ibscope check --sim demo --phy                           also temperature and optical power
   ibscope cables --sim demo spine02-01:6                   serial, temperature and optical power
   ibscope query --sim demo pie gpu01                       any attribute, decoded
-  ibscope check --sim demo --hosts 'gpu[41-44]'            only the links under one job
+  ibscope check --sim demo --hosts 'gpu[41-44]'            only the links that one job uses
   ibscope links --sim demo --below 4xHDR                   links that are narrow or slow
   ibscope discover --sim demo --format dot                 the topology, for Graphviz
   ibscope check                                            your own fabric (as root; it only reads)
 ";
 
-/// Check a simulated cluster with planted faults; needs no hardware
+/// Check a simulated cluster that has faults; needs no hardware
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   ibscope demo
   ibscope demo --json")]
 pub(super) struct Demo {
-    /// Show every finding in full, and every port of each
+    /// Show every finding in full, with all of its ports
     #[arg(long)]
     all: bool,
 

@@ -14,13 +14,13 @@ use ibscope_core::{CollectOptions, Collection, Registers, Source};
 use ibscope_health::Difference;
 use ibscope_output::diff;
 
-/// Compare two snapshots or topology files, or one with the fabric
+/// Compare two snapshots or topology files, or compare one with the live fabric
 #[derive(Args)]
 #[command(after_help = "\
-Exits 1 if anything differs.
+The exit status is 1 if anything differs.
 
 Examples:
-  ibscope diff monday.json.gz                   what has changed since
+  ibscope diff monday.json.gz                   what has changed since that snapshot
   ibscope diff monday.json.gz friday.json.gz
   ibscope diff old.topo new.topo --json
   ibscope diff gpu01.json gpu02.json            two host snapshots")]
@@ -29,11 +29,11 @@ pub(super) struct Diff {
     #[arg(conflicts_with = "topology")]
     old: PathBuf,
 
-    /// Another [default: the live fabric, or this host]
+    /// The file to compare OLD with [default: the live fabric, or this host]
     #[arg(conflicts_with_all = ["from", "sim", "device", "port", "trace", "replay"])]
     new: Option<PathBuf>,
 
-    /// Show every difference, however many there are of a kind
+    /// Show every difference, even if there are many of one kind
     #[arg(long)]
     all: bool,
 
@@ -123,7 +123,7 @@ impl Diff {
             bail!("neither fabric has a host called {}", some_of(&names, 5));
         }
         if counters && has_counters(&new.snapshot) && old.snapshot.taken > new.snapshot.taken {
-            warn("the old snapshot is the later one, so counters are not compared");
+            warn("the first snapshot is newer than the second, so counters are not compared");
         }
         let differences = ibscope_health::diff(&old.snapshot, &new.snapshot, &scope);
         self.print([&old, &new], &scope, &differences)

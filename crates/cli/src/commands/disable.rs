@@ -13,16 +13,19 @@ use crate::stderr::warn;
 /// Take a link out of service, after showing the impact; this changes the fabric
 #[derive(Args)]
 #[command(after_help = "\
-This disables the switch end of the link. Without --force, it refuses and exits 1 if a host or switch
-would be cut off, if no other route leads to the port or to the subnet manager, or if a switch would
-have less than half of its uplinks left. The history records who, when and why.
+This disables the switch end of the link. The history records who did it, when and why.
+
+Without --force, the command refuses an unsafe change and exits with status 1. For example:
+  - a host or switch would be cut off
+  - no other route leads to the port or to the subnet manager
+  - a switch would have less than half of its uplinks left
 
 Examples:
   ibscope disable spine01-02:3 --reason 'symbol errors' --dry-run   only show the impact
   ibscope disable spine01-02:3 --reason 'ticket 4711'               ask, then disable
   ibscope disable gpu27 --reason 'flaps' --force --yes              a drained host's only link")]
 pub(super) struct Disable {
-    /// Why the link is taken out; `check`, `repairs` and `history` show it
+    /// Why the link is taken out; `check`, `repairs` and `history` show this text
     #[arg(long, value_name = "TEXT", value_parser = parse_reason)]
     reason: String,
 

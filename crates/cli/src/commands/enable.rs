@@ -11,11 +11,11 @@ use ibscope_output::port_change::{self, Change};
 use crate::options::{PortChangeOptions, interval, window};
 use crate::outcome::Outcome;
 
-/// Return a link to service, and put it on probation; this changes the fabric
+/// Return a link to service after a repair; this changes the fabric
 #[derive(Args)]
 #[command(after_help = "\
-This waits for the link and reports its rate. It exits 1 if the link stays down, or is narrow or slow.
-A later `ibscope check` closes the repair, or says that the fault is back.
+This waits for the link and reports its rate. The exit status is 1 if the link stays down, or is
+narrow or slow. A later `ibscope check` closes the repair, or says that the fault is back.
 
 Examples:
   ibscope enable spine01-02:3

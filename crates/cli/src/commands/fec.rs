@@ -20,8 +20,8 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
 /// Measure each link's bit error rate, worst first
 #[derive(Args)]
 #[command(after_help = "\
-NVIDIA's PHY registers give an average since they were cleared, from one reading. The standard
-FEC counters need two readings, so the command waits 10s if some port has only these counters.
+One reading of NVIDIA's PHY registers gives the average since the registers were cleared. The
+standard FEC counters need two readings, so the command waits 10s if a port has only these counters.
 
 Examples:
   ibscope fec
@@ -30,7 +30,7 @@ Examples:
   ibscope fec leaf07:12 --interval 60s     both directions of one link, lane by lane
   ibscope fec --local                      this host's Ethernet ports, from ethtool's counters")]
 pub(super) struct Fec {
-    /// Only this host's, node's or port's links
+    /// Only the links of one host, switch or port, such as gpu01 or leaf07:12
     #[arg(conflicts_with_all = ["hosts", "local"])]
     target: Option<Target>,
 

@@ -8,15 +8,17 @@ use crate::options::StateOptions;
 use crate::outcome::Outcome;
 use crate::stdout;
 
-/// Tell the history that a link, host or switch was removed on purpose; sends nothing to the fabric
+/// Tell the history that a link, host or switch was removed on purpose
 #[derive(Args)]
 #[command(after_help = "\
-The target's lost links are no longer expected. If none of its links is lost, the errors and
-link-downs that they have counted so far are set aside, as after a repair. Past events are kept.
+Later checks no longer report the target's lost links. If the target has no lost link, later checks
+ignore the errors and link-downs that its links have counted so far. Use that after a repair.
+
+This deletes no event, and sends nothing to the fabric.
 
 Examples:
   ibscope forget leaf07:12      a cable that was taken out
-  ibscope forget gpu41          a host that is gone for good
+  ibscope forget gpu41          a host that was removed permanently
   ibscope forget mlx5_0:1       one of this host's own ports, for check --local")]
 pub(super) struct Forget {
     /// The link, host or switch

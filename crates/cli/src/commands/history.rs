@@ -13,19 +13,20 @@ use crate::options::{FormatOptions, StateOptions, TableFormat};
 use crate::outcome::Outcome;
 use crate::stdout;
 
-/// List what earlier runs saw happen; for one link, also draw its errors and bit error rate by day
+/// List the events that earlier runs saw, such as links that went down
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   ibscope history --since 12h                what happened last night
-  ibscope history leaf07:12                  one link's events and trend
+  ibscope history leaf07:12                  one link's events, and its errors by day
   ibscope history gpu41 --kind link-down     when did this host's links go down, and how often?
   ibscope history --format csv               for a spreadsheet")]
 pub(super) struct History {
-    /// Only the events of this host, node or link
+    /// Only the events of one host, switch or link
     target: Option<Target>,
 
-    /// Only events from this time on: 2h or 3d before now, 2026-03-14, or '2026-03-14 15:30' in UTC
+    /// Only events since this time. Give an age, such as 2h or 3d, or a time in UTC, such as
+    /// 2026-03-14 or '2026-03-14 15:30'
     #[arg(long, value_name = "TIME", value_parser = EventFilter::parse_since)]
     since: Option<SystemTime>,
 

@@ -11,7 +11,7 @@ use crate::options::{DumpFormat, FabricOptions, FormatOptions};
 use crate::outcome::Outcome;
 use crate::stdout;
 
-/// Say which hosts and jobs depend on a link or switch, and what is left without it
+/// Say which hosts and jobs depend on a link or switch
 #[derive(Args)]
 #[command(mut_arg("host_list", |hosts| hosts.hide(true)), mut_arg("job", |job| job.hide(true)))]
 #[command(after_help = "\
@@ -21,7 +21,7 @@ Examples:
   ibscope impact leaf07:12    one link
   ibscope impact spine00-00   a whole switch")]
 pub(super) struct ImpactCommand {
-    /// A port, which stands for its link; a switch; or a host
+    /// A switch, a host, or the port at either end of a link
     #[arg(conflicts_with = "hosts")]
     target: Target,
 

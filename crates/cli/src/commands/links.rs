@@ -22,7 +22,7 @@ Examples:
   ibscope links --to switch --inactive
   ibscope links leaf07 --down")]
 pub(super) struct Links {
-    /// Only this host's, node's or port's links
+    /// Only the links of one host, switch or port, such as gpu01 or leaf07:12
     #[arg(conflicts_with = "hosts")]
     target: Option<Target>,
 
@@ -34,7 +34,7 @@ pub(super) struct Links {
     #[arg(long)]
     speed: Option<Speed>,
 
-    /// Only links below this rate: 4xHDR, HDR, 4x or, in Gb/s, 200
+    /// Only links below this rate: 4xHDR, HDR, 4x, or a number of Gb/s such as 200
     #[arg(long, value_name = "RATE")]
     below: Option<ExpectedRate>,
 
@@ -46,7 +46,7 @@ pub(super) struct Links {
     #[arg(long, value_enum, value_name = "KIND")]
     to: Option<Kind>,
 
-    /// List the switch ports that have no link instead
+    /// Instead of links, list the switch ports that have no link
     #[arg(long, conflicts_with_all = ["width", "speed", "below", "inactive", "to", "hosts"])]
     down: bool,
 

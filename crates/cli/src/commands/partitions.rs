@@ -16,13 +16,13 @@ use crate::stdout;
 Examples:
   ibscope partitions
   ibscope partitions gpu01          only the partitions that gpu01 is in
-  ibscope partitions gpu01 nfs02    exit status 1 if the partitions keep them apart")]
+  ibscope partitions gpu01 nfs02    exit status 1 if the two hosts cannot talk")]
 pub(super) struct Partitions {
-    /// Only the partitions of this host or port
+    /// Only the partitions of one host or port
     #[arg(conflicts_with = "hosts")]
     target: Option<Target>,
 
-    /// Say whether TARGET can talk to this host or port
+    /// A second host or port. The command then says whether the two can talk
     other: Option<Target>,
 
     #[command(flatten)]

@@ -21,7 +21,7 @@ Examples:
   ibscope ports
   ibscope ports -C mlx5_0 --json
   ibscope ports --exclude 'mlx5_bond_*'
-  ibscope ports --format toml > node.toml   on a known good host, for check --local --config")]
+  ibscope ports --format toml > node.toml   on a healthy host, for check --local --config")]
 pub(super) struct Ports {
     /// Only this device
     #[arg(short = 'C', long, value_name = "NAME")]
@@ -31,11 +31,12 @@ pub(super) struct Ports {
     #[arg(short = 'P', long, value_name = "N")]
     port: Option<u8>,
 
-    /// Leave these unread: devices, DEVICE:PORT or PCI addresses, with * and ?, between commas
+    /// Ignore these ports. A name is a device, DEVICE:PORT or a PCI address, and may have * and ?.
+    /// Separate the names with commas
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     exclude: Vec<String>,
 
-    /// In place of /sys
+    /// Read this directory instead of /sys
     #[arg(long, value_name = "DIR")]
     sysfs: Option<PathBuf>,
 

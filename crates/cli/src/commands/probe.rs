@@ -15,11 +15,11 @@ use crate::outcome::Outcome;
 use crate::stdout;
 use ibscope_core::Error;
 
-/// Ask whether this host can open an RDMA connection to an endpoint
+/// Test whether this host can open an RDMA connection to an address
 #[derive(Args)]
 #[command(after_help = "\
-No connection is made, but the program that listens sees an attempt that is given up.
-Exit status: 0 if something listens there, 1 if not, 3 if this host cannot ask.
+No connection is made, but the program that listens sees an aborted attempt.
+Exit status: 0 if a program listens there, 1 if not, 3 if this host cannot send the request.
 
 Examples:
   ibscope probe 192.0.2.7:4420             NVMe over Fabrics
@@ -42,11 +42,11 @@ pub(super) struct Probe {
     #[arg(long, value_name = "IP", conflicts_with_all = ["device", "port"])]
     source: Option<IpAddr>,
 
-    /// How long each step may take; a bare number is milliseconds
+    /// How long each step may take. A number without a unit means milliseconds
     #[arg(long, value_name = "TIME", value_parser = options::timeout, default_value = "5s")]
     timeout: Duration,
 
-    /// In place of /sys
+    /// Read this directory instead of /sys
     #[arg(long, value_name = "DIR")]
     sysfs: Option<PathBuf>,
 

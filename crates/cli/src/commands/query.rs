@@ -22,15 +22,16 @@ use ibscope_output::attributes::{self, Dump};
 /// Read and decode any attribute of a node or port
 #[derive(Args)]
 #[command(after_help = "\
-A LID or a route is asked at once; a name or GUID is first looked for by discovery.
+A LID or a directed route is queried at once. To find a name or GUID, the command first discovers the
+fabric.
 
 Examples:
-  ibscope query --list                     the attributes; with one named, its fields
+  ibscope query --list                     the attributes; add a name to see its fields
   ibscope query PortInfo 12:3
   ibscope query pie 0,1,5:7 --json
   ibscope query xmtdisc leaf07:12")]
 pub(super) struct Query {
-    /// The attribute's name, or the stock tools' short one
+    /// The attribute's name, such as PortInfo, or its short name in smpquery or perfquery
     #[arg(required_unless_present = "list")]
     attribute: Option<String>,
 
@@ -38,7 +39,7 @@ pub(super) struct Query {
     #[arg(required_unless_present = "list", conflicts_with = "list")]
     target: Option<Target>,
 
-    /// List the attributes and their fields instead
+    /// List the attributes, or the fields of one attribute
     #[arg(long)]
     list: bool,
 
@@ -46,11 +47,11 @@ pub(super) struct Query {
     #[arg(long)]
     raw: bool,
 
-    /// Send just this attribute modifier in an SMP
+    /// Send one SMP with this attribute modifier, instead of reading every block of a table
     #[arg(long, value_name = "N", value_parser = modifier)]
     modifier: Option<u32>,
 
-    /// Names for nodes: a GUID and a quoted name on each line
+    /// A file of names for nodes, with a GUID and a quoted name on each line
     #[arg(long, value_name = "FILE")]
     node_name_map: Option<PathBuf>,
 

@@ -14,10 +14,11 @@ use crate::outcome::Outcome;
 use crate::stderr::note_scope;
 use crate::stdout;
 
-/// List the cables to work on: where each is, what to do, and how far its repair has come
+/// List the cables to work on, with each cable's location and the next step
 #[derive(Args)]
 #[command(after_help = "\
-This runs a check, and changes nothing on the fabric. Racks and cable IDs come from the plan.
+This runs a check, and changes nothing on the fabric. Racks and cable IDs come from the cabling
+plan in --expect.
 
 Examples:
   ibscope repairs                                  worst first
@@ -25,7 +26,7 @@ Examples:
   ibscope repairs --format html > work.html        a page to print
   ibscope repairs --format csv > work.csv")]
 pub(super) struct Repairs {
-    /// Only this host's, node's or port's cables
+    /// Only the cables of one host, switch or port, such as gpu01 or leaf07:12
     #[arg(conflicts_with = "hosts")]
     target: Option<Target>,
 

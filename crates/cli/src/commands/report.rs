@@ -12,7 +12,7 @@ use ibscope_core::{Checked, CollectOptions, files};
 use ibscope_fabric::count;
 use ibscope_output::map::Map;
 
-/// Write the findings and a map of the fabric as one page that needs no network
+/// Write the findings and a map of the fabric as one HTML file
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -20,7 +20,7 @@ Examples:
   ibscope report demo.html --sim demo --interval 10s
   ibscope report monday.html --from monday.json.gz   from a snapshot or topology file")]
 pub(super) struct Report {
-    /// Where to write it
+    /// The file to write. It opens in a browser, and needs no network
     #[arg(value_name = "FILE.html")]
     output: PathBuf,
 

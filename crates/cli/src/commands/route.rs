@@ -22,22 +22,23 @@ use ibscope_core::{CollectOptions, Connection, Error, files};
 /// Show the hops from one port to another, with the rate and errors of each
 #[derive(Args)]
 #[command(after_help = "\
-Two LIDs are traced at once; a name or GUID is first looked for by discovery, or in --topology. The way back may differ.
+A route between two LIDs is followed at once. To find a name or GUID, the command first discovers the
+fabric, or reads the file of --topology. The route back may differ.
 
 Examples:
   ibscope route gpu01 gpu42                one route for each adapter of gpu01
-  ibscope route 12 40 --interval 10s       also which errors are rising
+  ibscope route 12 40 --interval 10s       also show which errors are rising
   ibscope route 0 'gpu42 mlx5_0'           from this host
-  ibscope route gpu01 gpu42 --from s.json  as it was at `snapshot --routes s.json`")]
+  ibscope route gpu01 gpu42 --from s.json  from the tables that `snapshot --routes` saved")]
 pub(super) struct Route {
     /// The host, adapter or switch that sends
     #[arg(conflicts_with = "hosts")]
     source: Target,
 
-    /// The one that receives. Of a port with several LIDs, name the LID that is meant
+    /// The host, adapter or switch that receives. If its port has several LIDs, give the LID
     destination: Target,
 
-    /// Read the counters twice, this long apart, as in 10s
+    /// Read the counters twice, with this time in between, such as 10s
     #[arg(long, value_name = "TIME", value_parser = options::interval, conflicts_with = "from")]
     interval: Option<Duration>,
 

@@ -24,14 +24,14 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(4);
 /// Ask the subnet administrator for records
 #[derive(Args)]
 #[command(after_help = "\
-The default time-out here is 4s, since it covers a whole table.
+The default --timeout of this command is 4s, because one reply may be a whole table.
 
 Examples:
-  ibscope sa --list                        the records; with one named, its fields
+  ibscope sa --list                        the records; add a name to see its fields
   ibscope sa NodeRecord NodeType=switch
   ibscope sa PathRecord SLID=1 DLID=12 --json")]
 pub(super) struct Sa {
-    /// The record's name, or saquery's short one
+    /// The record's name, such as NodeRecord, or its short name in saquery
     #[arg(required_unless_present = "list")]
     record: Option<String>,
 
@@ -39,7 +39,7 @@ pub(super) struct Sa {
     #[arg(value_name = "FIELD=VALUE", conflicts_with = "list")]
     fields: Vec<String>,
 
-    /// List the records and their fields instead
+    /// List the records, or the fields of one record
     #[arg(long)]
     list: bool,
 
@@ -55,7 +55,8 @@ pub(super) struct Sa {
     #[arg(long)]
     gid: Option<Gid>,
 
-    /// The SM_Key, for records that only trusted users see. Prefer the file or the variable
+    /// The SM_Key, for records that only trusted users see. Other users can see your command line,
+    /// so prefer --sm-key-file or the environment variable
     #[arg(long, value_name = "KEY", env = "IBSCOPE_SM_KEY", hide_env_values = true)]
     sm_key: Option<String>,
 

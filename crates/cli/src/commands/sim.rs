@@ -27,7 +27,7 @@ pub(super) enum Sim {
     Serve(Serve),
 }
 
-/// Answer programs that run under ibsim-run, as ibsim does
+/// Serve a simulated fabric to programs that run under ibsim-run
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -57,7 +57,7 @@ Examples:
   ibscope sim generate --radix 40 --pods 2 > 800.topo      a pod has RADIX²/4 hosts
   ibscope check --sim 800.topo")]
 pub(super) struct Generate {
-    /// Ports on each switch
+    /// The number of ports on each switch
     #[arg(long, default_value_t = 8)]
     radix: u8,
 

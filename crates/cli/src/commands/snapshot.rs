@@ -15,21 +15,21 @@ use crate::stderr::{note, note_scope, warn};
 use ibscope_core::{CollectOptions, Collector, Error, Registers, files};
 use ibscope_fabric::count;
 
-/// Save everything that can be read of the fabric
+/// Save the fabric's nodes, links and counters in a file, to check or compare later
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   ibscope snapshot monday.json.gz
   ibscope check --from monday.json.gz      the same findings, without the fabric
-  ibscope check --since monday.json.gz     what has got worse since
+  ibscope check --since monday.json.gz     what has got worse since the snapshot
   ibscope snapshot --routes all.json.gz    with the forwarding tables
   ibscope snapshot --local boot.json       this host, for check --local --since")]
 pub(super) struct Snapshot {
-    /// Where to write it, as JSON; packed if the name ends in .gz
+    /// The JSON file to write. It is compressed if the name ends in .gz
     #[arg(value_name = "FILE")]
     output: PathBuf,
 
-    /// Read the counters twice, this long apart, and keep both
+    /// Read the counters twice, with this time in between, and save both readings
     #[arg(long, value_name = "TIME", value_parser = options::interval, conflicts_with_all = ["from", "local"])]
     interval: Option<Duration>,
 
@@ -47,7 +47,7 @@ pub(super) struct Snapshot {
     #[command(flatten)]
     local: LocalOptions,
 
-    /// With --local, read this saved log instead of the kernel's
+    /// With --local, read this saved log instead of the running kernel's log
     #[arg(long, value_name = "FILE", requires = "local", conflicts_with_all = FABRIC_ONLY)]
     kernel_log: Option<PathBuf>,
 
@@ -104,7 +104,7 @@ impl Snapshot {
             .count();
         if lost > 0 {
             warn(format_args!(
-                "{} of the topology file are down and not saved; check --from with --since that file reports them",
+                "{} of the topology file are down and not saved; to see them, run ibscope check --from SNAPSHOT --since TOPOLOGY_FILE",
                 count(lost, "link")
             ));
         }

@@ -51,7 +51,7 @@ pub(super) struct List {
     access: AccessOptions,
 }
 
-/// Log in to the targets that are named, or that rules allow
+/// Log in to the targets that you name, or that a rules file allows
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -72,7 +72,8 @@ pub(super) struct Connect {
 /// Keep targets connected, as new targets appear and the subnet changes
 #[derive(Args)]
 #[command(after_help = "\
-SIGHUP reloads the rules, SIGUSR1 switches tracing, and SIGTERM ends it. Sessions outlive it.
+SIGHUP reloads the rules. SIGUSR1 switches tracing on and off. SIGTERM stops the daemon, and the
+sessions stay connected.
 
 Examples:
   ibscope srp daemon --rules /etc/srp_daemon.conf --initiator-ext target-port
@@ -93,11 +94,11 @@ pub(super) struct Daemon {
 #[derive(Args)]
 #[group(skip)]
 struct Targets {
-    /// Only the port at this LID, through one local port
+    /// Only the target port that has this LID. Only one local port is used
     #[arg(long, value_parser = lid, conflicts_with = "gid", group = "named")]
     lid: Option<Lid>,
 
-    /// Only the port at this GID, through one local port; the only way on RoCE
+    /// Only the target port that has this GID. Only one local port is used. RoCE needs this option
     #[arg(long, group = "named")]
     gid: Option<Gid>,
 
@@ -105,11 +106,11 @@ struct Targets {
     #[arg(long, value_name = "GUID", value_parser = guid)]
     ioc_guid: Option<Guid>,
 
-    /// Rules that allow and deny targets, as in srp_daemon.conf
+    /// A file of rules that allow and deny targets, in the format of srp_daemon.conf
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
 
-    /// Log in at this address, through the RDMA connection manager, as RoCE needs
+    /// Log in at this address, through the RDMA connection manager. RoCE needs this option
     #[arg(long, value_name = "IP:PORT", requires = "named")]
     address: Option<SocketAddr>,
 
@@ -128,7 +129,7 @@ struct Logins {
     #[command(flatten)]
     targets: Targets,
 
-    /// Every target that is found
+    /// Log in to every target that is found
     #[arg(long, conflicts_with_all = ["lid", "gid", "ioc_guid", "rules"])]
     all: bool,
 
@@ -319,7 +320,7 @@ impl Daemon {
             let is_file = targets.rules.as_deref().is_none_or(files::can_be_read_again);
             if !is_file {
                 return Err(Error::Invalid(
-                    "they did not come from a file that is still there".into(),
+                    "the rules came from a pipe, or from a file that is gone".into(),
                 ));
             }
             targets.rules()

@@ -13,7 +13,7 @@ use crate::stdout;
 /// List the switches with their model, serial, firmware, temperature, fans and supplies
 #[derive(Args)]
 #[command(after_help = "\
-This only reads. ibscope check reports a failed fan or supply, and a hot chip.
+This only reads. `ibscope check` reports a hot chip, and a failed fan or power supply.
 
 Examples:
   ibscope switches

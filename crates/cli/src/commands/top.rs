@@ -17,7 +17,7 @@ use ibscope_core::{CollectOptions, Collection, Monitor, Registers, Schedule, Sto
 
 const REDISCOVER: Duration = Duration::from_secs(600);
 
-/// Show the busiest, most congested and most erroring links, live
+/// Show the links with the most traffic, congestion or errors, live
 #[derive(Args)]
 #[command(mut_arg("from", |from| from.hide(true)), after_help = "\
 Keys: b, c, e and n sort; / filters by name; the arrows move; Enter shows a switch's ports, and
@@ -26,18 +26,18 @@ then follows a link; Esc goes back; p pauses; q quits.
 Examples:
   ibscope top --sim demo                   needs no fabric
   ibscope top --sort errors
-  ibscope top --local                      this host's ports, RoCE too
+  ibscope top --local                      this host's ports; also works on RoCE
   ibscope top --hosts 'gpu[01-64]'         only the links that a job depends on")]
 pub(super) struct Top {
     /// The time from the start of one sweep to the next
     #[arg(long, value_name = "TIME", value_parser = options::interval, default_value = "2s")]
     interval: Duration,
 
-    /// What comes first
+    /// The sort order
     #[arg(long, value_enum, ignore_case = true, default_value = "busy")]
     sort: Order,
 
-    /// Only links that have each of these words in the name of an end
+    /// Only links whose ends have all of these words in their names
     #[arg(long, value_name = "WORDS")]
     filter: Option<String>,
 

@@ -23,23 +23,25 @@ use crate::stderr::StderrObserver;
 #[group(skip)]
 #[command(next_help_heading = "Access")]
 pub(crate) struct AccessOptions {
-    /// The local device [default: the first with an active port, else with a link up]
+    /// The local device, such as mlx5_0 [default: the first device with an active port, or else
+    /// with a link that is up]
     #[arg(short = 'C', long, value_name = "NAME")]
     pub(crate) device: Option<String>,
 
-    /// The local port
+    /// The number of the local port
     #[arg(short = 'P', long, value_name = "N")]
     pub(crate) port: Option<u8>,
 
-    /// A simulated fabric: 'demo', a scenario or a topology file
+    /// Use a simulated fabric: 'demo', a scenario or a topology file
     #[arg(long, value_name = "demo|FILE", conflicts_with_all = ["device", "port"])]
     pub(crate) sim: Option<PathBuf>,
 
-    /// No fabric: answer from a trace that --trace made of the same command
+    /// Repeat a run that --trace recorded, without the fabric. Give the same command and options
     #[arg(long, value_name = "FILE", conflicts_with = "sim")]
     pub(crate) replay: Option<PathBuf>,
 
-    /// Record every MAD, without keys, for Wireshark, `decode` and --replay; '-' lists them on standard error
+    /// Record every MAD in this file, for Wireshark, `decode` and --replay. Keys are left out. With
+    /// '-', list the MADs on standard error
     #[arg(long, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
 
@@ -51,27 +53,28 @@ pub(crate) struct AccessOptions {
     #[arg(long, value_name = "DIR")]
     pub(crate) sysfs: Option<PathBuf>,
 
-    /// How long to wait for each reply; a bare number is milliseconds [default: 500ms]
+    /// How long to wait for each reply. A number without a unit means milliseconds [default: 500ms]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     pub(crate) timeout: Option<Duration>,
 
-    /// How often to send a request again [default: 3]
+    /// How many times to repeat a request that gets no reply [default: 3, or more if MADs are lost]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=100))]
     pub(crate) retries: Option<u32>,
 
-    /// SMPs in flight [default: 8]
+    /// How many SMPs may wait for a reply at the same time [default: 8]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) smp_window: Option<u16>,
 
-    /// Other MADs in flight [default: 128]
+    /// How many other MADs may wait for a reply at the same time [default: 128]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
     gmp_window: Option<u16>,
 
-    /// The most MADs to send in a second
+    /// Send at most this many MADs in a second
     #[arg(long, value_name = "N")]
     max_rate: Option<NonZeroU32>,
 
-    /// The fabric's M_Key. Other users can see a command line; prefer the file or the variable
+    /// The fabric's M_Key. Other users can see your command line, so prefer --m-key-file or the
+    /// environment variable
     #[arg(long, value_name = "KEY", env = "IBSCOPE_M_KEY", hide_env_values = true)]
     pub(crate) m_key: Option<String>,
 
@@ -83,7 +86,7 @@ pub(crate) struct AccessOptions {
     #[arg(long, value_name = "DIR", env = "IBSCOPE_KEY_DIR")]
     key_dir: Option<PathBuf>,
 
-    /// The local P_Key table entry to send with [default: that of 0xffff]
+    /// The local P_Key table entry to send with [default: the entry that holds 0xffff]
     #[arg(long, value_name = "N")]
     pub(crate) pkey_index: Option<u16>,
 

@@ -18,11 +18,11 @@ use crate::stdout;
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct Confirmation {
-    /// Do not ask; needed if standard input is not a terminal
+    /// Do not ask for confirmation. A script needs this option
     #[arg(short, long)]
     pub(crate) yes: bool,
 
-    /// Show what would be done, and send no Set
+    /// Show what would be done, and change nothing
     #[arg(long)]
     pub(crate) dry_run: bool,
 }
@@ -65,7 +65,7 @@ pub(crate) struct PortChangeOptions {
     #[command(flatten)]
     pub(crate) confirmation: Confirmation,
 
-    /// Make the change even if it is unsafe; this does not replace --yes
+    /// Make the change even if it is unsafe. The command still asks, unless you add --yes
     #[arg(long)]
     force: bool,
 
@@ -73,7 +73,7 @@ pub(crate) struct PortChangeOptions {
     #[arg(long)]
     no_phy: bool,
 
-    /// Names for nodes: a GUID and a quoted name on each line
+    /// A file of names for nodes, with a GUID and a quoted name on each line
     #[arg(long, value_name = "FILE")]
     node_name_map: Option<PathBuf>,
 

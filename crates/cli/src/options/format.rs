@@ -9,7 +9,7 @@ use crate::stderr::note_scope;
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct FormatOptions<F: Format> {
-    /// The form of the output [default: text]
+    /// The output format [default: text]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<F>,
 

@@ -11,8 +11,8 @@ use ibscope_core::{HistoryOptions, Source, files};
 #[derive(Args, Default)]
 #[group(skip)]
 pub(crate) struct StateOptions {
-    /// The folder of the history, or 'none' [default: /var/lib/ibscope for root, else
-    /// $XDG_STATE_HOME/ibscope; none for a simulator, a file, a trace or --sysfs]
+    /// The folder of the history, or 'none' for no history [default: /var/lib/ibscope for root, and
+    /// $XDG_STATE_HOME/ibscope for other users; none with --sim, --from, --replay or --sysfs]
     #[arg(long, value_name = "DIR|none", env = "IBSCOPE_STATE")]
     state: Option<std::ffi::OsString>,
 }
@@ -65,7 +65,7 @@ pub(crate) struct HistoryWindow {
     #[command(flatten)]
     state: StateOptions,
 
-    /// How far back in the history rates and findings look, up to 7d [default: 24h]
+    /// How far back in the history to look for errors, up to 7d [default: 24h]
     #[arg(long, value_name = "TIME", value_parser = super::window, conflicts_with = "since")]
     window: Option<Duration>,
 }

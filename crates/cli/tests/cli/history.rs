@@ -171,7 +171,7 @@ fn errors_stay_in_the_window_however_often_the_check_runs() {
     assert_eq!(check("2d 12h 6m", 400), ["error link-errors"]);
     assert_eq!(runs.kinds(""), ["error-burst"; 2]);
 
-    assert!(runs.0.run("forget leaf01-01:6 --state state").out.contains("Set aside"));
+    assert!(runs.0.run("forget leaf01-01:6 --state state").out.contains("ignore the old"));
     assert_eq!(check("2d 13h", 400), [""; 0]);
     assert_eq!(check("2d 14h", 4000), ["error link-errors"]);
     let days = &runs.history(" leaf01-01:6")["trends"][0]["days"];

@@ -43,7 +43,7 @@ fn a_route_is_the_same_however_its_ends_are_found() {
     }
     let rising = site.run("route node02 node08 --sim s.toml --interval 10s");
     let last = rising.out.lines().find(|line| line.starts_with('6')).unwrap();
-    assert!(last.contains("narrowest, sickest") && last.ends_with("(+20)"), "{}", rising.out);
+    assert!(last.contains("narrowest, most errors") && last.ends_with("(+20)"), "{}", rising.out);
     assert!(rising.out.contains("adaptive routing may take other paths"));
 }
 

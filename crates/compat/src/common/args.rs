@@ -25,8 +25,11 @@ const COMMON_FLAGS: &[(&str, &str)] = &[
     ("-t --timeout MS", "How long to wait for each reply [default: 1000]"),
     ("-s --sm_port LID", "The LID of the subnet administrator"),
     ("-K --show_keys", "Print keys instead of hiding them"),
-    ("-y --m_key KEY", "The fabric's M_Key; anything but a number prompts for it"),
-    ("-Y --pkey-idx N", "The local P_Key table entry to send with [default: that of 0xffff]"),
+    ("-y --m_key KEY", "The fabric's M_Key. If KEY is not a number, the tool asks for the key"),
+    (
+        "-Y --pkey-idx N",
+        "The local P_Key table entry to send with [default: the entry that holds 0xffff]",
+    ),
     ("-e --errors", "No effect: errors are always printed"),
     ("-v --verbose", "Print more detail"),
     ("-d --debug", "Print on standard error how many MADs were sent, lost and repeated"),

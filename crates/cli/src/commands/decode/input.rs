@@ -39,7 +39,9 @@ const MAX_RAW_BYTES: u64 = 64 << 20;
 
 pub(super) fn reject_terminal_input() -> anyhow::Result<()> {
     if io::stdin().is_terminal() {
-        bail!("name a file or pipe one in, as in `dmesg | ibscope decode`; to paste one, name `-`");
+        bail!(
+            "name a file or pipe one in, as in `dmesg | ibscope decode`; to paste a log, run `ibscope decode -`"
+        );
     }
     Ok(())
 }
