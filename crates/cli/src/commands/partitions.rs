@@ -16,7 +16,7 @@ use crate::stdout;
 Examples:
   ibscope partitions
   ibscope partitions gpu01          only the partitions that gpu01 is in
-  ibscope partitions gpu01 nfs02    exit status 1 if the two hosts cannot talk")]
+  ibscope partitions gpu01 gpu42    exit status 1 if the two hosts cannot talk")]
 pub(super) struct Partitions {
     /// Only the partitions of one host or port
     #[arg(conflicts_with = "hosts")]
