@@ -39,6 +39,8 @@ NOT_RUN = {
 ON_KERNEL = r"ibscope (probe |srp .* --gid )"
 IN_CHECKOUT = r"cargo (run|install) "
 IN_SCRATCH = r"(ibscope|dmesg|echo|export|install|mkdir|iblinkinfo|ibqueryerrors|dump_fts) "
+#: A block that a page tells the reader to save, with the file's name.
+SAVED_FILE = r"[Ss]ave this as `([\w.-]+)`:\n\n```\w*\n(.*?)```"
 
 #: What the examples name, and what the scratch directory and the demo cluster have instead.
 REPLACEMENTS = {
@@ -220,6 +222,8 @@ def test_the_examples_are_found() -> None:
 
 @pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
 def test_the_examples_on_a_page_run(scratch: Scratch, page: Path) -> None:
+    for name, text in re.findall(SAVED_FILE, page.read_text(), re.S):
+        (scratch.directory / name).write_text(text)
     scratch.run_examples(page_commands(page))
     for language, text in blocks(page):
         if language == "toml":
