@@ -107,8 +107,9 @@ def monitor(
     tap: Sequence[Argument] | None = None,
     program: Sequence[Argument] = (IBSCOPE,),
     address: str = "127.0.0.1:0",
+    waits: bool = True,
 ) -> Iterator[Server]:
-    """Yields once the first sweep is served, and checks that SIGTERM ends it cleanly."""
+    """Yields once the first sweep is served, if it `waits`. Checks that SIGTERM ends it cleanly."""
     line: list[Argument] = [*program, "serve", "--listen", address, *arguments]
     if fabric:
         line = [*interruptible_ibsim_run(), *line]
@@ -131,7 +132,7 @@ def monitor(
             if tap is not None:
                 pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
             server = Server(listening[1], pid, log)
-            eventually(lambda: server.get("/healthz")[0] == 200, 180)
+            eventually(lambda: not waits or server.get("/healthz")[0] == 200, 180)
             yield server
         finally:
             if process.poll() is None:

@@ -14,12 +14,29 @@ from typing import Any
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-from rig import Argument, Fabric, eventually
+from rig import IBSCOPE, Argument, Fabric, eventually
 
 OFFLINE = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     " --disable-component-update --disable-sync"
 )
+
+#: Keeps the texts, the lines and the boxes of the canvas's last frame in `painted`.
+RECORDER = """{
+  const pen = CanvasRenderingContext2D.prototype;
+  const watch = (name, note) => {
+    const original = pen[name];
+    pen[name] = function (...args) { note(this, ...args); return original.apply(this, args); };
+  };
+  let start, curve;
+  watch("scale", () => (window.painted = { texts: [], lines: [], boxes: [] }));
+  watch("fillText", (context, text, x, y) => painted.texts.push([text, x, y]));
+  watch("roundRect", (context, ...box) => painted.boxes.push(box.slice(0, 4)));
+  watch("beginPath", () => (curve = null));
+  watch("moveTo", (context, ...point) => (start = point));
+  watch("bezierCurveTo", (context, ...rest) => (curve = [...start, ...rest]));
+  watch("stroke", (context) => curve && painted.lines.push([context.strokeStyle, curve]));
+}"""
 
 
 @contextmanager
@@ -36,6 +53,57 @@ def chromium(width: int = 1440, height: int = 860, scale: float = 1) -> Iterator
         yield page
         logged = page.get_log("browser")
         assert not logged, logged
+
+
+def record_painting(page: Any) -> None:
+    page.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": RECORDER})
+
+
+def open_report(page: Any, path: Path, *options: Argument) -> None:
+    subprocess.run([IBSCOPE, "report", path, *map(str, options)], check=True)
+    page.get(path.as_uri())
+
+
+def one(page: Any, selector: str) -> Any:
+    return page.find_element("css selector", selector)
+
+
+def text(page: Any, selector: str) -> str:
+    script = "return document.querySelector(arguments[0])?.innerText ?? ''"
+    return str(page.execute_script(script, selector))
+
+
+def after_painting(page: Any, expression: str) -> Any:
+    return page.execute_async_script(
+        f"requestAnimationFrame(() => requestAnimationFrame(() => arguments[0]({expression})))"
+    )
+
+
+def picture(page: Any) -> str:
+    """The canvas, once it has been painted."""
+    return str(after_painting(page, "map.toDataURL()"))
+
+
+def labels(page: Any) -> dict[str, tuple[float, float]]:
+    """Where each text is on the canvas."""
+    return {label: (x, y) for label, x, y in after_painting(page, "painted.texts")}
+
+
+def go_to_each(page: Any, addresses: list[str]) -> list[str]:
+    """Puts each address after the `#`, and returns the titles that the panel gets."""
+    script = """const [addresses, done] = arguments, titles = [];
+    for (const address of addresses) {
+      const before = location.hash;
+      location.hash = address;
+      if (location.hash !== before) await new Promise((changed) => (onhashchange = changed));
+      titles.push(details.querySelector("h2").textContent);
+    }
+    done(titles);"""
+    return list(page.execute_async_script(script, addresses))
+
+
+def go_to(page: Any, address: str) -> str:
+    return go_to_each(page, [address])[0]
 
 
 @dataclass

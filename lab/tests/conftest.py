@@ -7,9 +7,10 @@ from typing import Any
 import pytest
 
 from rig import SELENE, Fabric, corpus, fat_tree, ibsim
+from screens import chromium, record_painting
 
 #: Fixtures that are slow to set up, the slowest first. The tests of one file that use the same one
-#: run on one worker, in the order of the file.
+#: run on one worker, in the order of the file. All files share one browser.
 SHARED_FIXTURES = [
     "examples",
     "guest",
@@ -41,6 +42,22 @@ def small() -> Iterator[Fabric]:
         yield fabric
 
 
+@pytest.fixture(scope="session")
+def browser() -> Iterator[Any]:
+    with chromium() as driver:
+        record_painting(driver)
+        yield driver
+
+
+@pytest.fixture
+def page(browser: Any) -> Iterator[Any]:
+    """The browser, with nothing left of other tests. Only failed requests may be logged."""
+    yield browser
+    browser.execute_script("if (location.href !== 'about:blank') localStorage.clear()")
+    browser.get("about:blank")
+    assert [line for line in browser.get_log("browser") if line["source"] != "network"] == []
+
+
 def shared_fixture(test: pytest.Function) -> str | None:
     return next((name for name in SHARED_FIXTURES if name in test.fixturenames), None)
 
@@ -59,7 +76,8 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     for test in items:
         if fixture := shared_fixture(test):
             variant = test.callspec.params.get(fixture, "") if hasattr(test, "callspec") else ""
-            test.add_marker(pytest.mark.xdist_group(f"{test.path.stem}.{fixture}{variant}"))
+            scope = "all" if fixture == "browser" else test.path.stem
+            test.add_marker(pytest.mark.xdist_group(f"{scope}.{fixture}{variant}"))
         if test.get_closest_marker("slow") and not os.environ.get("IBSCOPE_LAB_ALL"):
             test.add_marker(pytest.mark.skip(NEEDS_ALL))
 

@@ -16,7 +16,7 @@ from stock_output import node_id
 
 from monitor import monitor
 from rig import IBSCOPE, SELENE, corpus, eventually, interruptible_ibsim_run
-from screens import chromium, terminal
+from screens import one, open_report, picture, terminal, text
 
 #: Descriptions, and how each is to be shown.
 HOSTILE = {
@@ -28,50 +28,15 @@ HOSTILE = {
 SHOWN = [shown or text for text, shown in HOSTILE.items()]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as page:
-        yield page
-
-
-@pytest.fixture
-def page(browser):
-    yield browser
-    browser.get("about:blank")
-    assert browser.get_log("browser") == []
-
-
 @pytest.fixture
 def hostile(tmp_path):
     scenario = "fat_tree = { radix = 8, pods = 2 }\n"
-    for host, text in enumerate(HOSTILE, 2):
+    for host, description in enumerate(HOSTILE, 2):
         fault = f"[[fault]]\nat = 'node0{host}'\nkind = "
         scenario += fault + "'counts'\nper_second = { symbol_error = 50 }\n"
-        scenario += fault + f"'description'\ntext = {json.dumps(text)}\n"
+        scenario += fault + f"'description'\ntext = {json.dumps(description)}\n"
     (tmp_path / "hostile.toml").write_text(scenario)
     return tmp_path / "hostile.toml"
-
-
-def one(page, selector):
-    return page.find_element("css selector", selector)
-
-
-def text(page, selector):
-    return page.execute_script(
-        "return document.querySelector(arguments[0])?.innerText ?? ''", selector
-    )
-
-
-def picture(page):
-    """The canvas, once it has been painted."""
-    return page.execute_async_script(
-        "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0](map.toDataURL())))"
-    )
-
-
-def open_report(page, path, *options):
-    subprocess.run([IBSCOPE, "report", path, *options], check=True)
-    page.get(path.as_uri())
 
 
 def test_the_selene_report_finds_a_host_and_opens_a_finding(page, tmp_path):
@@ -84,7 +49,8 @@ def test_the_selene_report_finds_a_host_and_opens_a_finding(page, tmp_path):
     whole = picture(page)
 
     one(page, "#search").send_keys("LUNA-0100")
-    assert len(page.find_elements("css selector", "#results button")) == 8
+    assert text(page, "#results button").split("\n") == ["luna-0100", "host · 8 adapters"]
+    assert len(page.find_elements("css selector", "#results button")) == 9
     one(page, "#search").send_keys(" mlx5_2\n")
     assert text(page, "#details h2") == "luna-0100 mlx5_2"
     assert "LG04-03:20" in text(page, "#details thead")

@@ -28,6 +28,7 @@ use tower_http::compression::CompressionLayer;
 use tower_http::compression::predicate::SizeAbove;
 
 use crate::events::Parameters;
+use crate::map::{age_header, let_browsers_wait};
 use crate::site::{Document, Site, Unavailable};
 
 /// Further connections are closed at once.
@@ -61,8 +62,9 @@ pub(crate) fn spawn(listener: TcpListener, site: Arc<Site>) -> io::Result<()> {
 fn routes() -> Router<Arc<Site>> {
     let headers =
         [(ALLOW, "GET, HEAD"), (CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let map = document(Document::Map, "text/html; charset=utf-8");
     Router::new()
-        .route("/", document(Document::Map, "text/html; charset=utf-8"))
+        .route("/", map.layer(map_response(let_browsers_wait)))
         .route("/metrics", document(Document::Metrics, metrics::CONTENT_TYPE))
         .route("/api/v1/findings", document(Document::Findings, "application/json"))
         .route("/api/v1/snapshot", document(Document::Snapshot, "application/json"))
@@ -82,7 +84,7 @@ fn routes() -> Router<Arc<Site>> {
 
 async fn health(State(site): State<Arc<Site>>) -> Response {
     match site.why_not_fresh() {
-        None => text(StatusCode::OK, "ok"),
+        None => (site.sweep_age().map(age_header), text(StatusCode::OK, "ok")).into_response(),
         Some(why) => text(StatusCode::SERVICE_UNAVAILABLE, &why),
     }
 }

@@ -3,6 +3,7 @@
 
 mod events;
 mod http;
+mod map;
 mod site;
 mod status;
 

@@ -128,6 +128,10 @@ impl Site {
         drop(previous);
     }
 
+    pub(crate) fn sweep_age(&self) -> Option<Duration> {
+        self.latest().0.sweep_age()
+    }
+
     pub(crate) fn why_not_fresh(&self) -> Option<String> {
         self.latest().0.why_not_fresh(self.interval)
     }

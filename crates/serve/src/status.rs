@@ -29,6 +29,11 @@ impl Status {
         self.failure = failure;
     }
 
+    /// The time since the last good sweep ended.
+    pub(super) fn sweep_age(&self) -> Option<Duration> {
+        self.last_good.map(|(ended, _)| ended.elapsed())
+    }
+
     /// Why there is nothing fresh to serve.
     pub(super) fn why_not_fresh(&self, interval: Duration) -> Option<String> {
         self.failure.clone().or_else(|| match self.last_good {
@@ -49,7 +54,7 @@ impl Status {
             (
                 "sweep_age_seconds",
                 "The time since the last good sweep ended.",
-                self.last_good.map(|(ended, _)| seconds(ended.elapsed())),
+                self.sweep_age().map(seconds),
             ),
             (
                 "sweep_duration_seconds",

@@ -8,7 +8,7 @@ use clap::Args;
 use crate::options::{ConfigOptions, FabricOptions, HistoryWindow, PhyOptions, TimeOptions};
 use crate::outcome::Outcome;
 use crate::stderr::{note, note_scope};
-use ibscope_core::{Checked, CollectOptions, files};
+use ibscope_core::{Checked, CollectOptions, Registers, files};
 use ibscope_fabric::count;
 use ibscope_output::map::Map;
 
@@ -44,9 +44,12 @@ impl Report {
     pub(super) fn run(self) -> Result<Outcome> {
         files::check_writable(&self.output)?;
         let config = self.config.files(&self.fabric, None).read()?;
-        let options = self
-            .time
-            .apply(CollectOptions { registers: self.phy.registers(), ..CollectOptions::default() });
+        let registers = self.phy.registers();
+        let options = self.time.apply(CollectOptions {
+            registers,
+            virtual_ports: registers != Registers::None,
+            ..CollectOptions::default()
+        });
         let Checked { collection, report, .. } = &self
             .history
             .apply(self.fabric.source()?)?

@@ -11,13 +11,15 @@ use ibscope_health::{Finding, Silenced, Unchecked};
 use ibscope_wire::smp::NodeKind;
 use ibscope_wire::{Counter, CounterKind, Guid, Lid, Rate, Unit};
 use serde::Serialize;
+use serde::ser::SerializeMap;
 
 use super::Map;
+use super::targets::{LabelTables, Targets};
 use crate::json::List;
 use crate::text::or;
 
 #[derive(Serialize)]
-struct Data<'a, N> {
+struct Data<'a> {
     source: &'a str,
     scope: Option<&'a str>,
     taken: Option<String>,
@@ -29,7 +31,10 @@ struct Data<'a, N> {
     findings: Vec<Placed<'a, Finding>>,
     silenced: Vec<Placed<'a, Silenced>>,
     unchecked: &'a [Unchecked],
-    nodes: N,
+    /// The port at which directed routes start.
+    origin: Option<(usize, u8)>,
+    #[serde(flatten)]
+    fabric: Fabric<'a>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +76,11 @@ struct NodeData {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     hardware: Vec<(&'static str, String)>,
     ports: Vec<PortData>,
+    /// The ports that are known to have no link, and have lost none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    down_ports: Vec<PortData>,
+    #[serde(flatten)]
+    targets: Targets,
 }
 
 #[serde_with::skip_serializing_none]
@@ -153,7 +163,8 @@ pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
         None => Cow::Borrowed(snapshot),
     };
     let (tiers, baseline) = (Tiers::of(&drawn), Baseline::new(snapshot, map.past));
-    let fabric = Fabric { snapshot, drawn, tiers, baseline };
+    let labels = LabelTables::of(&drawn);
+    let fabric = Fabric { snapshot, drawn, tiers, baseline, labels };
     let counter = |&counter: &Counter| CounterData {
         name: counter.name(),
         meaning: counter.meaning(),
@@ -173,7 +184,8 @@ pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
         findings: map.report.findings.iter().map(|found| Placed::new(found, found)).collect(),
         silenced: map.report.silenced.iter().map(|one| Placed::new(one, &one.finding)).collect(),
         unchecked: &map.report.unchecked,
-        nodes: fabric,
+        origin: snapshot.origin.map(|port| (port.node.index(), port.number)),
+        fabric,
     }
 }
 
@@ -183,11 +195,16 @@ struct Fabric<'a> {
     drawn: Cow<'a, Snapshot>,
     tiers: Tiers,
     baseline: Baseline<'a>,
+    labels: LabelTables,
 }
 
 impl Serialize for Fabric<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        List(|| self.drawn.nodes().map(|(id, node)| self.node(id, node))).serialize(serializer)
+        let nodes = List(|| self.drawn.nodes().map(|(id, node)| self.node(id, node)));
+        let mut fields = serializer.serialize_map(Some(2))?;
+        fields.serialize_entry("nodes", &nodes)?;
+        fields.serialize_entry("label_tables", &self.labels)?;
+        fields.end()
     }
 }
 
@@ -215,7 +232,16 @@ impl Fabric<'_> {
                 .map(hardware)
                 .unwrap_or_default(),
             ports: ports.map(|port| self.port(port)).collect(),
+            down_ports: self.down_ports(id),
+            targets: Targets::of(node, is_there.then(|| &self.snapshot[id]), &self.labels),
         }
+    }
+
+    fn down_ports(&self, id: NodeId) -> Vec<PortData> {
+        let ports = (1..=self.drawn[id].port_count).map(|number| id.port(number));
+        let is_down = |&port: &PortId| self.snapshot.port(port).is_some_and(Port::is_down);
+        let down = ports.filter(is_down).filter(|&port| !self.drawn[port].is_cabled());
+        down.map(|port| self.port(port)).collect()
     }
 
     fn port(&self, id: PortId) -> PortData {

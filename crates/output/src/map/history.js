@@ -1,5 +1,5 @@
 // A link's events and daily trend, which the server is asked for when the link is selected.
-/* exported historyOf, timeText */
+/* exported historyOf, expireHistory */
 
 /**
  * @typedef {{date: string, errors: number, link_downs: number, raw_ber: number | null}} Day
@@ -9,34 +9,43 @@
 
 const EVENTS_SHOWN = 20;
 const DAYS_SHOWN = 30;
+/** The time limit of a request. */
+const HISTORY_SECONDS = 20;
 
-/** The panel that was made last. It is shown again while a later sweep's panel loads. */
-let lastHistory = { key: "", taken: /** @type {string | null} */ (null), panel: document.createElement("div") };
+/**
+ * The history that was asked for last. It stays on the page while a later sweep's history loads.
+ * @type {{target: string, isExpired: boolean, timeline?: Timeline, error?: string}}
+ */
+let lastHistory = { target: "", isExpired: true };
 
-/** @param {string} time in RFC 3339 */
-function timeText(time) {
-  return time.replace("T", " ").replace("Z", " UTC");
+function expireHistory() {
+  lastHistory.isExpired = true;
 }
 
-/** @param {Link} link @param {Data} data */
-function historyOf({ key }, { taken }) {
-  if (lastHistory.key === key && lastHistory.taken === taken) return lastHistory.panel;
-  const panel = lastHistory.key === key ? lastHistory.panel : document.createElement("div");
-  panel.className = "history";
-  lastHistory = { key, taken, panel };
-  const show = (/** @type {HTMLElement[]} */ parts) => panel.replaceChildren(element("h3", "", "History"), ...parts);
-  if (!panel.hasChildNodes()) show([element("p", "muted", "Loading…")]);
-  loadTimeline(key).then(
-    (timeline) => show([...timeline.trends.flatMap(trendCharts), ...eventList(timeline)]),
-    (error) => show([element("p", "muted", `The history could not be read: ${error.message}`)]));
-  return panel;
+/** @param {Link} link */
+function historyOf({ ends }) {
+  const end = ends.find(({ node }) => !node.sharesGuid);
+  if (!end) return false;
+  const target = `${end.node.guid}:${end.port.number}`;
+  if (lastHistory.target !== target) lastHistory = { target, isExpired: true };
+  if (lastHistory.isExpired) loadHistory(lastHistory);
+  const { timeline, error } = lastHistory;
+  const parts = error ? [element("p", "muted", `The history could not be read: ${error}`)]
+    : timeline ? [...timeline.trends.flatMap(trendCharts), ...eventList(timeline)] : [element("p", "muted", "Loading…")];
+  return withId("history", element("div", "history", element("h3", "", "History"), ...parts));
 }
 
-/** @param {string} target @returns {Promise<Timeline>} */
-async function loadTimeline(target) {
-  const reply = await fetch(`api/v1/events?${new URLSearchParams({ target, last: String(EVENTS_SHOWN) })}`);
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply.json();
+/** @param {typeof lastHistory} wanted */
+async function loadHistory(wanted) {
+  wanted.isExpired = false;
+  try {
+    const query = new URLSearchParams({ target: wanted.target, last: String(EVENTS_SHOWN) });
+    wanted.timeline = JSON.parse((await ask(`api/v1/events?${query}`, HISTORY_SECONDS)).text);
+    wanted.error = undefined;
+  } catch (error) {
+    wanted.error = /** @type {Error} */ (error).message;
+  }
+  if (wanted === lastHistory) showDetails();
 }
 
 /** The newest event comes first. @param {Timeline} timeline */
@@ -44,7 +53,7 @@ function eventList({ events }) {
   const lines = [...events].reverse().map(({ time, after, kind, message }) => {
     const when = element("span", "muted", `${timeText(time)} · ${kind}`);
     when.title = after ? `between ${timeText(after)} and ${timeText(time)}` : "";
-    return element("p", "event", when, element("br", ""), message);
+    return withId(`${time} ${kind}`, element("p", "event", when, element("br", ""), message));
   });
   return lines.length ? lines : [element("p", "muted", "No event has been recorded.")];
 }

@@ -5,6 +5,7 @@
 /**
  * @typedef {{x: number, y: number, width: number, height: number}} Box
  * @typedef {[x: number, y: number]} Point
+ * @typedef {{scale: number, left: number, top: number, isFitted: boolean, isHeld: boolean}} Position
  */
 
 /** The width in pixels that a switch needs for a horizontal name, and for a vertical name. */
@@ -24,6 +25,10 @@ class View {
   top = 0;
   width = 0;
   height = 0;
+  /** The width that the panel on the right has taken from the map. */
+  covered = 0;
+  /** The map stays where it was before the panel opened, until it is zoomed. */
+  isHeld = false;
   isFitted = true;
   hostsShare = 0;
 
@@ -36,8 +41,37 @@ class View {
     return Math.max(this.width - SIDE_MARGINS[0] - SIDE_MARGINS[1], 50);
   }
 
+  get middle() {
+    return SIDE_MARGINS[0] + this.freeWidth / 2;
+  }
+
   get minScale() {
-    return Math.min(this.freeWidth / this.layout.width, MAX_SCALE);
+    return this.scaleToFit(this.freeWidth);
+  }
+
+  /** @param {number} width */
+  scaleToFit(width) {
+    return Math.min(width / this.layout.width, MAX_SCALE);
+  }
+
+  /** @returns {Position} */
+  get position() {
+    const { scale, left, top, isFitted, isHeld } = this;
+    return { scale, left, top, isFitted, isHeld };
+  }
+
+  set position(position) {
+    Object.assign(this, position);
+    this.clamp();
+  }
+
+  /** A panel that opens or closes covers or uncovers the map, and does not move it. @param {number} width @param {number} height @param {number} covered */
+  resize(width, height, covered) {
+    const change = covered - this.covered;
+    if (!change) this.left += (width - this.width) / 2;
+    Object.assign(this, { width, height, covered });
+    if (change) Object.assign(this, { isFitted: change < 0 && this.scale <= this.minScale, isHeld: change > 0 });
+    this.clamp();
   }
 
   /** The height of a host's line in a list with names. */
@@ -48,7 +82,7 @@ class View {
 
   /** Whether any leaf lists its hosts by name. @param {number} scale */
   isUnfoldedAt(scale) {
-    return this.layout.rows[0].some((node) => node.room * scale >= HORIZONTAL_NAME_WIDTH);
+    return this.layout.withHosts.some((node) => (node.column ?? node).room * scale >= HORIZONTAL_NAME_WIDTH);
   }
 
   get hostsHeight() {
@@ -76,10 +110,11 @@ class View {
 
   /** Brings the scale and the position back within bounds. */
   clamp() {
-    this.hostsShare = this.isUnfoldedAt(this.minScale) ? MAX_HOSTS_SHARE : 0.42;
+    this.hostsShare = this.isUnfoldedAt(this.scaleToFit(this.freeWidth + this.covered)) ? MAX_HOSTS_SHARE : 0.42;
     this.scale = this.isFitted ? this.minScale : Math.min(Math.max(this.scale, this.minScale), MAX_SCALE);
     const spare = this.freeWidth - this.layout.width * this.scale;
-    const [least, most] = spare >= -0.5 ? [spare / 2, spare / 2] : [spare, 0];
+    const least = Math.min(spare, spare / 2);
+    const most = Math.max(0, (spare + (this.isHeld ? this.covered : 0)) / 2);
     this.left = Math.min(Math.max(this.left, SIDE_MARGINS[0] + least), SIDE_MARGINS[0] + most);
     this.top = Math.min(Math.max(this.top, this.height - (this.bottom - this.top)), 0);
   }
@@ -90,6 +125,7 @@ class View {
     this.left = x - ((x - this.left) * scale) / this.scale;
     this.scale = scale;
     this.isFitted = scale === this.minScale;
+    this.isHeld = false;
     this.clamp();
   }
 
@@ -100,19 +136,7 @@ class View {
     this.clamp();
   }
 
-  /** Moves to `nodes`, near enough to read their names if they all fit. @param {Device[]} nodes */
-  show(nodes) {
-    if (!nodes.length) return;
-    const places = nodes.map((node) => node.x).sort((a, b) => a - b);
-    const [first, last] = [places[0], places[places.length - 1]];
-    const readable = 112 / nodes.reduce((least, node) => Math.min(least, node.room), Infinity);
-    this.zoom(Math.min(readable, (this.freeWidth * 0.8) / (last - first + 1)) / this.scale);
-    this.left = this.width / 2 - ((first + last) / 2) * this.scale;
-    this.top = 0;
-    this.clamp();
-  }
-
-  /** @param {Device} node @returns {Box} */
+  /** @param {Place} node @returns {Box} */
   box(node) {
     const room = node.room * this.scale;
     const width = room >= HORIZONTAL_NAME_WIDTH ? Math.min(room - 4, 60 + room * 0.4, 170) : Math.min(room * 0.8, 22);
@@ -120,7 +144,7 @@ class View {
     return { x: this.left + node.x * this.scale - width / 2, y: this.rowY(node.tier) - height / 2, width, height };
   }
 
-  /** @param {Device} node */
+  /** @param {Place} node */
   isVisible(node) {
     const x = this.left + node.x * this.scale;
     return x > -70 && x < this.width + 70;
@@ -128,13 +152,14 @@ class View {
 
   /** The box of the host at `index` in the switch's `hostLinks`. @param {Device} node @param {number} index */
   hostBox(node, index) {
-    const { x, y, width, height } = this.box(node);
+    const column = node.column ?? node;
+    const { x, y, width, height } = this.box(column);
     const top = y + height + 7;
-    if (node.room * this.scale >= HORIZONTAL_NAME_WIDTH) {
+    if (column.room * this.scale >= HORIZONTAL_NAME_WIDTH) {
       return { x, y: top + index * this.hostPitch, width, height: this.hostPitch - 2.5 };
     }
     const columns = node.hostLinks.length > 24 && width > 12 ? 2 : 1;
-    const pitch = Math.min(this.hostPitch, (this.height * 0.24 * columns) / this.layout.maxHostLinks, node.tier > 1 ? 6 : 14);
+    const pitch = Math.min(this.hostPitch, (this.height * 0.24 * columns) / this.layout.maxHostLinks, 14);
     return {
       x: x + ((index % columns) * width) / columns,
       y: top + Math.floor(index / columns) * pitch,
@@ -143,11 +168,13 @@ class View {
     };
   }
 
-  /** The four control points of the curve between two switches. @param {Link} link @returns {Point[]} */
+  /** The four control points of a link that is drawn as a line. @param {Link} link @returns {Point[]} */
   curve(link) {
-    const isLevel = link.ends[0].node.tier === link.ends[1].node.tier;
-    const [[x0, y0], [x1, y1]] = link.ends.map(({ node, anchor }, index) => {
-      const { x, y, width, height } = this.box(node);
+    const places = [link.ends[0].node, farPlace(link)];
+    const isLevel = places[0].tier === places[1].tier;
+    const [[x0, y0], [x1, y1]] = places.map((place, index) => {
+      const { x, y, width, height } = this.box(place);
+      const anchor = index && isOnHost(link) ? 0 : link.ends[index].anchor;
       return [x + width * (0.5 + anchor * 0.8), index || isLevel ? y : y + height];
     });
     const rise = Math.min(24 + Math.abs(x1 - x0) / 3, this.layout.rows.length > 1 ? 70 : this.height * 0.42);

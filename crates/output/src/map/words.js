@@ -1,5 +1,5 @@
 // Names and numbers as text.
-/* exported byName, counted, linkName, placeOf, scaled, percent, durationText, ratioText, sharedName */
+/* exported byName, counted, linkName, placeOf, titleOf, timeText, scaled, percent, durationText, ratioText, sharedName */
 
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -21,16 +21,36 @@ function endName({ node, port }) {
 
 /** @param {Link} link */
 function linkName(link) {
+  if (link.isDown) return endName(link.ends[0]);
   return [...link.ends.map(endName), "unknown"].slice(0, 2).join(" ↔ ");
 }
 
 /** @param {Finding} finding */
-function placeOf({ ports, on_cable: isOnCable }) {
-  const names = ports.map((port) => (port.port ? `${port.name}:${port.port}` : port.name));
+function placeOf({ ports, nodes, on_cable: isOnCable }) {
+  // The ports of such a finding are mostly those of the neighbours.
+  if (!isOnCable && nodes.length && nodes.every((node) => node.isGone || node.sharesGuid)) return someOf(nodes.map((node) => node.name));
+  const names = ports.map((port) => `${port.name}${port.chip ? `/U${port.chip}` : ""}${port.port ? `:${port.port}` : ""}`);
   const isOneNode = ports.every((port) => port.node_guid === ports[0].node_guid && port.name === ports[0].name);
   if (isOnCable) return names.join(" ↔ ");
   if (names.length > 1 && isOneNode) return `${ports[0].name}, ${counted(ports.length, "port")}`;
+  return someOf(names);
+}
+
+/** @param {string[]} names */
+function someOf(names) {
   return names.slice(0, 2).join(", ") + (names.length > 2 ? ` and ${names.length - 2} more` : "");
+}
+
+/** @param {Selectable} item */
+function titleOf(item) {
+  if (item.type === "finding") return placeOf(item) || "The whole subnet";
+  if (item.type === "group") return (item.isHost && !splitPort(item.key)[1] && item.nodes[0].host) || item.key;
+  return item.type === "link" ? linkName(item) : item.name;
+}
+
+/** @param {string} time in RFC 3339 */
+function timeText(time) {
+  return time.replace("T", " ").replace("Z", " UTC");
 }
 
 /** With a decimal prefix, as in "1.2 GB". @param {number} value @param {string} unit */
