@@ -1,15 +1,19 @@
-//! Every parser, and what is done with what it accepts. `IBSCOPE_FUZZ` names the one to try, so
-//! that one program serves for all.
+//! Gives arbitrary bytes to a parser, and uses whatever the parser accepts. `IBSCOPE_FUZZ` names
+//! the parser, so that one program serves for all of them.
 #![no_main]
+
+mod history;
+mod host;
 
 use std::io::{self, sink};
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use ibscope_capture::{Decoded, Decoder, Event, Reader, Replay};
+use ibscope_core::jobs::{Evidence, blame};
 use ibscope_fabric::cabling::Plan;
-use ibscope_fabric::{Address, Engine, Limits, Received, Scope, Snapshot, Transport};
-use ibscope_fabric::{file, local, routes, survey};
+use ibscope_fabric::{Address, Client, Engine, Limits, Received, Scope, Snapshot, Transport};
+use ibscope_fabric::{KeyFile, PortKeys, file, routes, survey};
 use ibscope_health::{Check, Policy};
 use ibscope_import::plan::{self, SheetOptions};
 use ibscope_mlx5::log::{Entry, Scanner};
@@ -33,6 +37,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "workbook" => workbook(bytes),
         "settings" => settings(text),
         "log" => log(bytes),
+        "job-log" => job_log(bytes),
+        "host-snapshot" => host::snapshot(text),
+        "sysfs" => host::sysfs(bytes),
+        "history" => history::damaged(bytes),
         "capture" => capture(bytes, text),
         other => panic!("{other} is no target"),
     }
@@ -41,7 +49,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn judge(snapshot: &Snapshot, plan: Option<&Plan>) {
     let mut check = Check::new(snapshot);
     (check.routes, check.plan, check.since) = (true, plan, Some(&*TREE));
+    check.audit = true;
     check.run();
+    snapshot.partitions();
     ibscope_health::diff(&TREE, snapshot, &Scope::everything());
     file::slurm_topology(snapshot, &Scope::everything());
     file::write_topology(snapshot, &Scope::everything(), sink()).unwrap();
@@ -85,10 +95,24 @@ fn read(transport: impl Transport + 'static) {
         let all = &Scope::everything();
         routes::read_tables(client, &mut snapshot).await;
         survey::read_fec(client, &mut snapshot, all).await;
-        survey::PhyReader::default().read(client, &mut snapshot, all).await;
+        let mut registers = survey::PhyReader::default();
+        registers.read(client, &mut snapshot, all).await;
+        registers.read_sensors(client, &mut snapshot, all, None).await;
+        read_settings(client, &mut snapshot).await;
         survey::sweep(client, &mut snapshot, all).await;
         judge(&snapshot, None);
     });
+}
+
+async fn read_settings(client: &Client, snapshot: &mut Snapshot) {
+    use ibscope_fabric::settings;
+    settings::read_adaptive_routing(client, snapshot).await;
+    settings::read_virtual_ports(client, snapshot).await;
+    settings::read_partitions(client, snapshot).await;
+    settings::read_lanes(client, snapshot).await;
+    settings::read_multicast_tables(client, snapshot).await;
+    settings::read_ipoib_groups(client, snapshot).await;
+    settings::read_violations(client, snapshot).await;
 }
 
 fn fabric(snapshot: Snapshot) {
@@ -118,13 +142,15 @@ fn scenario(text: &str) {
     }
 }
 
-/// Rules, name maps, thresholds, host lists, targets and a host's stored counters.
+/// Rules, name maps, thresholds, host lists, targets and OpenSM's key files.
 fn settings(text: &str) {
     _ = text.parse::<ibscope_srp::Rules>();
     _ = file::parse_name_map(text).map(|names| TREE.clone().rename(&names));
     _ = text.parse::<ibscope_fabric::HostList>().map(|hosts| hosts.scope(&TREE, None).1.len());
     _ = text.parse::<ibscope_fabric::Target>().map(|target| target.resolve(&TREE));
-    _ = local::parse_host_snapshot(text);
+    for file in KeyFile::ALL {
+        _ = PortKeys::default().add(file, text);
+    }
     if let Ok(policy) = Policy::from_toml(text) {
         let mut check = Check::new(&TREE);
         check.policy = policy;
@@ -132,7 +158,18 @@ fn settings(text: &str) {
     }
 }
 
+fn job_log(bytes: &[u8]) {
+    let mut evidence = Evidence::default();
+    // Form feeds separate the logs. The first line of each is its file name.
+    for log in bytes.split(|&byte| byte == b'\x0c').take(8) {
+        let name = log.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        _ = evidence.read(&ibscope_fabric::printable(&String::from_utf8_lossy(name)), log);
+    }
+    blame::Verdict::of(&evidence, &blame::Context { fabric: Some(&*TREE), ..Default::default() });
+}
+
 fn log(bytes: &[u8]) {
+    ibscope_host::KernelLog::parse(&String::from_utf8_lossy(bytes));
     let walk = |wqe: Wqe<'_>| {
         for &kind in QpType::ALL {
             wqe.segments(kind).for_each(|segment| _ = segment.fields().count());
@@ -198,7 +235,7 @@ impl Transport for Corrupting {
         if let Some(Received::Mad(_, mad)) = &mut received {
             self.replies = self.replies.wrapping_add(1);
             for &[high, low, place, byte] in &self.edits {
-                if u16::from_be_bytes([high & 1, low]) == self.replies {
+                if u16::from_be_bytes([high & 3, low]) == self.replies {
                     mad[usize::from(place)] = byte;
                 }
             }
