@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use ibscope_capture::{Decoded, Decoder, Event, Reader, Replay};
+use ibscope_core::jobs::placement::Placement;
 use ibscope_core::jobs::{Evidence, blame};
 use ibscope_fabric::cabling::Plan;
 use ibscope_fabric::{Address, Client, Engine, Limits, Received, Scope, Snapshot, Transport};
@@ -53,7 +54,7 @@ fn judge(snapshot: &Snapshot, plan: Option<&Plan>) {
     check.run();
     snapshot.partitions();
     ibscope_health::diff(&TREE, snapshot, &Scope::everything());
-    file::slurm_topology(snapshot, &Scope::everything());
+    Placement::of(snapshot, &Scope::everything(), None);
     file::write_topology(snapshot, &Scope::everything(), sink()).unwrap();
     let mut stored = Vec::new();
     file::write_snapshot(snapshot, &mut stored).unwrap();

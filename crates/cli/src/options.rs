@@ -4,6 +4,7 @@ mod access;
 mod change;
 mod duration;
 mod format;
+mod scheduler;
 mod state;
 
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ pub(crate) use self::access::{AccessOptions, key};
 pub(crate) use self::change::{Confirmation, PortChangeOptions};
 pub(crate) use self::duration::{interval, timeout, window};
 pub(crate) use self::format::{CheckFormat, DumpFormat, Format, FormatOptions, TableFormat};
+pub(crate) use self::scheduler::SchedulerOptions;
 pub(crate) use self::state::{HistoryWindow, StateOptions};
 use crate::stderr::warn;
 
@@ -121,10 +123,10 @@ impl LocalOptions {
     }
 }
 
-/// What a check compares the fabric with.
+/// The cabling plan.
 #[derive(Args, Default)]
 #[group(skip)]
-pub(crate) struct ConfigOptions {
+pub(crate) struct PlanOptions {
     /// Check the cabling against this plan: a snapshot, a topology file, or a sheet in CSV, xlsx or ods
     #[arg(long, value_name = "FILE", conflicts_with = "topology")]
     pub(crate) expect: Option<PathBuf>,
@@ -137,6 +139,28 @@ pub(crate) struct ConfigOptions {
     /// Read only this sheet of the plan's workbook; may be repeated
     #[arg(long, value_name = "NAME", requires = "expect")]
     expect_sheet: Vec<String>,
+}
+
+impl PlanOptions {
+    pub(crate) fn files(&self, fabric: &FabricOptions) -> ConfigFiles {
+        ConfigFiles {
+            plan: self.expect.clone(),
+            plan_options: SheetOptions {
+                columns: self.expect_columns.clone(),
+                sheets: self.expect_sheet.clone(),
+            },
+            node_name_map: fabric.node_name_map.clone(),
+            ..ConfigFiles::default()
+        }
+    }
+}
+
+/// What a check compares the fabric with.
+#[derive(Args, Default)]
+#[group(skip)]
+pub(crate) struct ConfigOptions {
+    #[command(flatten)]
+    pub(crate) plan: PlanOptions,
 
     /// The lowest acceptable link rate: 4xHDR, HDR, 4x, or a number of Gb/s such as 200
     #[arg(long, value_name = "RATE")]
@@ -152,7 +176,7 @@ impl ConfigOptions {
     /// missing from the plan.
     pub(crate) fn refuse_unplaced_rows(&self, report: &Report) -> Result<()> {
         const SHOWN: usize = 20;
-        let Some((plan, path)) = report.plan.as_ref().zip(self.expect.as_deref()) else {
+        let Some((plan, path)) = report.plan.as_ref().zip(self.plan.expect.as_deref()) else {
             return Ok(());
         };
         let faults = plan.unplaced.iter().take(SHOWN);
@@ -172,14 +196,9 @@ impl ConfigOptions {
     ) -> ConfigFiles {
         ConfigFiles {
             policy: self.config.clone(),
-            plan: self.expect.clone(),
-            plan_options: SheetOptions {
-                columns: self.expect_columns.clone(),
-                sheets: self.expect_sheet.clone(),
-            },
-            node_name_map: fabric.node_name_map.clone(),
             expected_rate: self.expect_rate,
             expected_ports,
+            ..self.plan.files(fabric)
         }
     }
 }

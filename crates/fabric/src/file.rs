@@ -1,4 +1,4 @@
-//! The file formats: snapshots, topology files, node-name maps and Slurm's topology.conf.
+//! The file formats: snapshots, topology files and node-name maps.
 
 mod error;
 pub(crate) mod hex_record;
@@ -6,7 +6,6 @@ mod input;
 pub(crate) mod json;
 mod loaded;
 mod name_map;
-mod slurm;
 mod snapshot;
 mod topology;
 
@@ -15,7 +14,6 @@ pub use input::{check_size, read_file, read_text, stream};
 pub use loaded::Loaded;
 pub use name_map::parse_name_map;
 use serde::de::DeserializeOwned;
-pub use slurm::{SlurmTopology, slurm_topology};
 pub use snapshot::{write_snapshot, write_snapshot_gzip, write_snapshot_without_readings};
 pub use topology::write_topology;
 

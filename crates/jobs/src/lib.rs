@@ -2,6 +2,7 @@
 //!
 //! [`Evidence`] collects what a job's logs say, and [`blame`] names the host, cable or switch behind
 //! it. [`impact`] goes the other way: it says which hosts and jobs depend on a link or switch.
+//! [`placement`] groups the hosts that are near each other, for a scheduler.
 //!
 //! ```
 //! use ibscope_jobs::Evidence;
@@ -25,6 +26,7 @@ mod evidence;
 mod graph;
 pub mod impact;
 mod job;
+pub mod placement;
 
 pub use evidence::Evidence;
 pub use job::Job;

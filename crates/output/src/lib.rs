@@ -41,6 +41,7 @@ pub mod ports;
 pub mod probe;
 pub mod repairs;
 pub mod route;
+pub mod schedulers;
 pub mod srp;
 pub mod style;
 pub mod switches;

@@ -2,15 +2,14 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use ibscope_fabric::file::{slurm_topology, write_topology};
-use ibscope_fabric::{Scope, Snapshot, some_of};
+use ibscope_fabric::file::write_topology;
 
-use crate::options::{FabricOptions, Format, FormatOptions};
+use crate::options::{FabricOptions, Format, FormatOptions, SchedulerOptions};
 use crate::outcome::Outcome;
 use crate::stderr::{note_scope, warn};
 use crate::stdout;
-use ibscope_core::CollectOptions;
-use ibscope_output::{dot, links, topology};
+use ibscope_core::{CollectOptions, Collection};
+use ibscope_output::{dot, links, schedulers, topology};
 
 /// List the nodes and links; needs no subnet manager
 #[derive(Args)]
@@ -19,6 +18,7 @@ Examples:
   ibscope discover
   ibscope discover --format ibnetdiscover > fabric.topo
   ibscope discover --format slurm --hosts 'gpu*' > topology.conf
+  ibscope discover --format kubernetes --adapters 'mlx5_[0-3]' > labels.sh
   ibscope discover --from fabric.topo --format dot | dot -Tsvg > fabric.svg")]
 pub(super) struct Discover {
     #[command(flatten)]
@@ -26,6 +26,9 @@ pub(super) struct Discover {
 
     #[command(flatten)]
     fabric: FabricOptions,
+
+    #[command(flatten)]
+    scheduler: SchedulerOptions,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -37,6 +40,9 @@ enum TopologyFormat {
     Dot,
     Ibnetdiscover,
     Slurm,
+    SlurmBlock,
+    SlurmYaml,
+    Kubernetes,
 }
 
 impl Format for TopologyFormat {
@@ -45,50 +51,66 @@ impl Format for TopologyFormat {
 
 impl Discover {
     pub(super) fn run(self) -> Result<Outcome> {
-        let virtual_ports =
-            matches!(self.format.get(), TopologyFormat::Text | TopologyFormat::Json);
-        let collection = self.fabric.collect(CollectOptions {
-            link_states: true,
-            virtual_ports,
-            ..CollectOptions::topology_only()
-        })?;
-        let (snapshot, scope) = (&collection.snapshot, &collection.snapshot.scope);
-        if matches!(
-            self.format.get(),
-            TopologyFormat::Csv | TopologyFormat::Ibnetdiscover | TopologyFormat::Slurm
-        ) {
-            note_scope(scope);
-        }
-        match self.format.get() {
-            TopologyFormat::Text => stdout::print(|out| topology::text(out, &collection)),
-            TopologyFormat::Json => {
+        use TopologyFormat::*;
+        let format = self.format.get();
+        let place_hosts = || self.scheduler.place_hosts(&self.fabric);
+        match format {
+            Text => {
+                let collection = self.collect()?;
+                stdout::print(|out| topology::text(out, &collection))
+            }
+            Json => {
+                let collection = self.collect()?;
                 stdout::print(|out| topology::json(out, stdout::json_style(), &collection))
             }
-            TopologyFormat::Csv => {
-                stdout::print(|out| links::csv(out, scope.links(snapshot).map(links::Row::of_link)))
+            Csv => {
+                let snapshot = &self.collect()?.snapshot;
+                let rows = snapshot.scope.links(snapshot).map(links::Row::of_link);
+                stdout::print(|out| links::csv(out, rows))
             }
-            TopologyFormat::Dot => stdout::print(|out| dot::graph(out, snapshot)),
-            TopologyFormat::Ibnetdiscover => {
-                stdout::print(|out| write_topology(snapshot, scope, out))
+            Dot => {
+                let snapshot = &self.collect()?.snapshot;
+                stdout::print(|out| dot::graph(out, snapshot))
             }
-            TopologyFormat::Slurm => slurm(snapshot, scope),
+            Ibnetdiscover => {
+                let snapshot = &self.collect()?.snapshot;
+                stdout::print(|out| write_topology(snapshot, &snapshot.scope, out))
+            }
+            Slurm => {
+                let placement = place_hosts()?;
+                stdout::print(|out| schedulers::slurm_tree(out, &placement))
+            }
+            SlurmBlock | SlurmYaml => {
+                let placement = place_hosts()?;
+                schedulers::small_block_warning(&placement).into_iter().for_each(warn);
+                stdout::print(|out| match format {
+                    SlurmBlock => schedulers::slurm_blocks(out, &placement),
+                    _ => schedulers::slurm_yaml(out, &placement),
+                })
+            }
+            Kubernetes => {
+                let (placement, prefix) = (place_hosts()?, self.scheduler.label_prefix());
+                stdout::print(|out| schedulers::kubernetes(out, &placement, prefix))
+            }
         }?;
         Ok(Outcome::Fine)
     }
-}
 
-fn slurm(snapshot: &Snapshot, scope: &Scope) -> Result<()> {
-    let topology = slurm_topology(snapshot, scope);
-    let unnamed: Vec<_> = topology.unnamed.iter().map(|&id| snapshot[id].name()).collect();
-    if !unnamed.is_empty() {
-        warn(format_args!(
-            "left out, because their descriptions have no host name: {}",
-            some_of(&unnamed, 5)
-        ));
+    /// Reads the fabric for a format that is not for a scheduler.
+    fn collect(&self) -> Result<Collection> {
+        use TopologyFormat::*;
+        ensure!(
+            !self.scheduler.is_used(),
+            "--adapters, --expect and --label-prefix need --format slurm, slurm-block, slurm-yaml or kubernetes"
+        );
+        let collection = self.fabric.collect(CollectOptions {
+            link_states: true,
+            virtual_ports: matches!(self.format.get(), Text | Json),
+            ..CollectOptions::topology_only()
+        })?;
+        if matches!(self.format.get(), Csv | Ibnetdiscover) {
+            note_scope(&collection.snapshot.scope);
+        }
+        Ok(collection)
     }
-    ensure!(
-        topology.hosts > 0,
-        "no adapter on a switch has a host's name in its description; run rdma-ndd on the hosts, or pass --node-name-map"
-    );
-    stdout::print(|out| out.write_all(topology.text.as_bytes()))
 }

@@ -19,6 +19,7 @@ mod phy;
 mod plans;
 mod repair_loop;
 mod repair_work;
+mod schedulers;
 mod scope;
 mod secured;
 mod srp;

@@ -1,4 +1,4 @@
-//! `route`, `diff`, `check --routes`, `check --expect` and Slurm's topology.
+//! `route`, `diff`, `check --routes` and `check --expect`.
 
 use serde_json::{Value, json};
 
@@ -146,29 +146,6 @@ fn hosts_are_held_to_the_cables_that_they_should_have() {
             site.run(&format!("check --expect plan.csv --sim now.toml --json --hosts {hosts}"));
         assert_eq!(codes(&check.json()), expected, "{pulled}");
     }
-}
-
-#[test]
-fn a_description_cannot_write_its_own_line_in_slurms_file() {
-    let faults = "fault = [{ kind = 'description', at = 'node02', text = 'x[1-9] mlx5_0' }, { kind = 'description', at = 'node03', text = 'node01.lab mlx5_1' },
-        { kind = 'description', at = 'leaf00-01', text = \"a b\\nSwitchName=c #\" }]";
-    let site =
-        Site::with(&[("s.toml", &format!("fat_tree = {{ radix = 4, pods = 1 }}\n{faults}"))]);
-    let written = site.run("discover --format slurm --sim s.toml");
-    assert_eq!(
-        written.out.lines().skip(1).collect::<Vec<_>>(),
-        [
-            "SwitchName=leaf00-00 Nodes=node01",
-            "SwitchName=a-b-nSwitchName-c Nodes=node[01,04]",
-            "SwitchName=spine00-00 Switches=a-b-nSwitchName-c,leaf00-00",
-            "SwitchName=spine00-01 Switches=a-b-nSwitchName-c,leaf00-00",
-        ]
-    );
-    assert!(
-        written
-            .err
-            .contains("left out, because their descriptions have no host name: x[1-9] mlx5_0")
-    );
 }
 
 fn with_faults(faults: &str) -> Site {
