@@ -1,12 +1,14 @@
 """Each way to install gives a program that runs outside the checkout."""
 
+import hashlib
 import json
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from rig import LAB, TARGET
+from rig import LAB, STOCK, TARGET
 
 ROOT = LAB.parent
 
@@ -20,33 +22,78 @@ def assert_runs_the_demo(program, directory):
     assert "link-narrow" in [finding["code"] for finding in document["findings"]]
 
 
-@pytest.mark.slow
-def test_the_debian_package_is_complete_and_changes_nothing_else(tmp_path):
-    package = output(ROOT / "dist/build-deb").strip()
-    output("dpkg-deb", "--raw-extract", package, tmp_path)
-    assert_runs_the_demo(tmp_path / "usr/bin/ibscope", tmp_path)
-    replacement = tmp_path / "usr/lib/ibscope/compat/ibswitches"
-    assert output(replacement, env={"IBSCOPE_SIM": "demo"}).count("Switch\t") == 40
+def old_system(root):
+    """A root folder with nothing but glibc 2.28, as RHEL 8 has it."""
+    glibc = STOCK.parent.parent / "glibc-2.28"
+    if not glibc.exists():
+        output(*"micromamba create -qy -c conda-forge sysroot_linux-64=2.28 -p".split(), glibc)
+    shutil.copytree(glibc / "x86_64-conda-linux-gnu/sysroot/lib64", root / "lib64", symlinks=True)
+    assert "version 2.28" in output("chroot", root, "/lib64/libc.so.6")
+    return root
 
-    files = {f"/{it.relative_to(tmp_path)}" for it in tmp_path.rglob("*") if not it.is_dir()}
-    assert files >= {
+
+def install_deb(root):
+    package = output(ROOT / "dist/build-deb").strip()
+    fields = output("dpkg-deb", "--field", package, "Depends", "Conflicts", "Breaks", "Replaces")
+    assert fields == "Depends: libc6 (>= 2.28)\n"
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    output("dpkg", "--root", root, "--log=/dev/null", "--force-depends", "--install", package)
+    # With no maintainer script, nothing enables a unit.
+    assert {it.suffix for it in root.glob("var/lib/dpkg/info/ibscope*")} <= {".list", ".md5sums"}
+    return "usr"
+
+
+def install_rpm(root):
+    package = output(ROOT / "dist/build-rpm").strip()
+    assert output("rpm", "--query", "--scripts", "--package", package) == ""
+    needs = output("rpm", "--query", "--requires", "--package", package)
+    assert "libc.so.6" in needs
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) <= 28
+    output("rpm", "--root", root, "--dbpath", "/var/lib/rpm", "--nodeps", "--install", package)
+    return "usr"
+
+
+def install_tarball(root):
+    package = output(ROOT / "dist/build-tarball").strip()
+    (root / "usr/local").mkdir(parents=True)
+    output("tar", "-xzf", package, "-C", root / "usr/local", "--strip-components=1")
+    return "usr/local"
+
+
+@pytest.mark.slow
+def test_the_packages_have_the_same_files_and_run_with_the_glibc_of_rhel_8(tmp_path):
+    contents = []
+    for install in install_deb, install_rpm, install_tarball:
+        root = old_system(tmp_path / install.__name__)
+        prefix = install(root)
+        usr, program = root / prefix, f"/{prefix}/bin/ibscope"
+        document = json.loads(output("chroot", root, program, "demo", "--json"))
+        assert "link-narrow" in [finding["code"] for finding in document["findings"]]
+        replacement = ["chroot", root, f"/{prefix}/lib/ibscope/compat/ibswitches"]
+        assert output("env", "IBSCOPE_SIM=demo", *replacement).count("Switch\t") == 40
+
+        files = {str(it.relative_to(usr)): it.read_bytes() for it in usr.rglob("*") if it.is_file()}
+        for unit in "serve", "host", "srp":
+            name = f"lib/systemd/system/ibscope-{unit}.service"
+            assert f"ExecStart={program} ".encode() in files[name]
+            files[name] = files[name].replace(program.encode(), b"ibscope")
+        contents.append({name: hashlib.sha256(data).digest() for name, data in files.items()})
+    assert contents[0] == contents[1] == contents[2]
+
+    names = {f"/usr/{name}" for name in contents[0]}
+    assert names >= {
         "/usr/share/man/man1/ibscope-srp-list.1.gz",
-        "/usr/share/bash-completion/completions/ibscope",
         "/usr/share/ibscope/prometheus/ibscope.rules.yml",
         "/usr/share/ibscope/slurm/ibscope-health",
-        "/lib/systemd/system/ibscope-serve.service",
-        "/lib/systemd/system/ibscope-srp.service",
     }
-    assert files.isdisjoint(output("dpkg", "--listfiles", "infiniband-diags").split())
-    # With no maintainer script and no link in a .wants directory, nothing enables a unit.
-    assert [it for it in files if "/DEBIAN/" in it or ".wants/" in it] == ["/DEBIAN/control"]
-    assert output("dpkg-deb", "--field", package, "Conflicts", "Breaks", "Replaces") == ""
-    assert "/usr/bin/ibscope" in (tmp_path / "lib/systemd/system/ibscope-serve.service").read_text()
+    assert len([name for name in names if "/grafana/" in name]) == 4
+    assert names.isdisjoint(output("dpkg", "--listfiles", "infiniband-diags").split())
+    assert not [name for name in names if ".wants/" in name]
 
-    page = output("man", "--local-file", tmp_path / "usr/share/man/man1/ibscope-check.1.gz")
+    page = output("man", "--local-file", usr / "share/man/man1/ibscope-check.1.gz")
     assert "ibscope check --interval 60s" in " ".join(page.split())
     complete = 'source "$0"; COMP_WORDS=(ibscope sna) COMP_CWORD=1; _ibscope ibscope sna ibscope'
-    script = tmp_path / "usr/share/bash-completion/completions/ibscope"
+    script = usr / "share/bash-completion/completions/ibscope"
     assert output("bash", "-c", complete + '; echo "${COMPREPLY[@]}"', script) == "snapshot\n"
 
 
