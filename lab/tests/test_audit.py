@@ -99,6 +99,28 @@ def test_a_planted_fault_is_found_once(fault):
     assert words in found[0]["message"]
 
 
+@pytest.mark.parametrize(
+    ("setting", "code", "words"),
+    [(["smlid", 77], "wrong-manager", "77"), (["vls", 1], "sl-unusable", "SL 1-7")],
+)
+def test_a_setting_that_ibportstate_changes_is_found_once(setting, code, words):
+    with configured("Default=0x7fff : ALL=full;\n") as fabric:
+        changed = fabric.stock("ibportstate", "-G", guid(3), 1, *setting)
+        assert changed.status == 0, changed.out + changed.err
+        found = [finding for finding in audit(fabric) if finding["code"] != "no-standby-manager"]
+    assert [finding["code"] for finding in found] == [code]
+    assert words in found[0]["message"] and "node00003" in str(found[0])
+
+
+def test_a_setting_that_differs_on_one_port_is_found_once():
+    """Every SL is mapped to VL 0, so the port that runs only VL 0 loses no SL."""
+    with configured(options=f"{QOS}qos_sl2vl {','.join('0' * 16)}\n") as fabric:
+        assert fabric.stock("ibportstate", "-G", guid(3), 1, "vls", 1).status == 0
+        found = [finding for finding in audit(fabric) if finding["code"] != "no-standby-manager"]
+    assert [finding["code"] for finding in found] == ["settings-differ"]
+    assert "OperVLs differs on 1 port" in found[0]["message"]
+
+
 def test_partitions_are_those_of_opensms_file():
     members = f"{guid(2)}=full, {guid(3)}, {guid(4)}"
     with configured(f"Default=0x7fff : ALL, SELF=full;\na=0x12 : {members};\n") as fabric:

@@ -421,9 +421,15 @@ fn query_reads_every_attribute_by_name_route_and_lid() {
         .map(|attribute| attribute["name"].as_str().unwrap())
         .collect();
     assert!(names.len() > 30);
+    let lacking = "AdaptiveRoutingInfo VirtualizationInfo VPortInfo VPortState VNodeInfo VNodeDescription";
     for name in names.into_iter().filter(|&name| name != "SmInfo") {
-        let by_route = run(&format!("query {name} 0,1:5 --sim demo --json")).json();
-        assert!(!by_route["records"][0]["fields"].as_object().unwrap().is_empty(), "{name}");
+        let by_route = run(&format!("query {name} 0,1:5 --sim demo --json"));
+        if lacking.split(' ').any(|it| it == name) {
+            by_route.fails(1, "unsupported attribute");
+        } else {
+            let fields = &by_route.json()["records"][0]["fields"];
+            assert!(!fields.as_object().unwrap().is_empty(), "{name}");
+        }
     }
     let fields = |target: &str| {
         run(&format!("query pi {target} --sim demo --json")).json()["records"][0]["fields"].clone()

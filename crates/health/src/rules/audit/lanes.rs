@@ -61,6 +61,10 @@ pub(super) fn has_problem(port: &Port) -> bool {
     !problems(port, 1).is_empty()
 }
 
+pub(super) fn runs_too_few_vls(port: &Port) -> bool {
+    problems(port, 1).contains_key(&Problem::NotOperational)
+}
+
 /// SL 0, the SLs of the subnet manager and those of the IPoIB groups. Jobs may use other SLs too.
 fn sls_in_use(snapshot: &Snapshot) -> u16 {
     let end_ports = snapshot.ports().filter(|&(id, _)| snapshot.is_end_port(id));
@@ -143,6 +147,6 @@ fn draft(
         .evidence([usage])
         .evidence(lines)
         .action(format!(
-            "{remedy} in the subnet manager's configuration, and restart the subnet manager."
+            "{remedy} in the subnet manager's configuration, and restart the subnet manager. If the configuration is right, look for a tool that changes these ports."
         ))
 }

@@ -46,7 +46,10 @@ const SETTINGS: [Setting; 12] = [
         (it.info.neighbor_mtu() == it.peer.neighbor_mtu())
             .then(|| it.info.neighbor_mtu().to_string())
     }),
-    ("OperVLs", |it| Some(it.info.operational_vls().to_string())),
+    // A port that runs too few VLs for its table is an `sl-unusable`.
+    ("OperVLs", |it| {
+        (!lanes::runs_too_few_vls(it.port)).then(|| it.info.operational_vls().to_string())
+    }),
     ("HoqLife", |it| it.of_switch(it.info.head_of_queue_life())),
     ("VLStallCount", |it| it.of_switch(it.info.vl_stall_count())),
     ("PartitionEnforcement", |it| {
