@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import pytest
+import yaml
 from test_routes import ring
 
 from rig import IBSCOPE, SELENE, corpus, ibsim
@@ -172,7 +173,7 @@ def slurm_tree(directory, topology, hosts):
     complaints = [
         line for line in log.splitlines() if re.search("topology|switch|fatal", line, re.I)
     ]
-    expected = "plugin loaded|Multiple leaf switches contain nodes"
+    expected = "plugin loaded"
     assert all(re.search(expected, line) for line in complaints), log
     lines = [line.split() for line in run.stdout.splitlines()]
     return {name: (int(level), set(hosts)) for name, level, *hosts in lines}
@@ -188,7 +189,7 @@ def slurm_tree(directory, topology, hosts):
         ("ring", None, ".*"),
     ],
 )
-def test_slurm_expands_the_topology_to_each_leafs_hosts(name, pattern, wanted, tmp_path):
+def test_slurm_reads_a_tree_with_each_host_in_one_group_of_leaves(name, pattern, wanted, tmp_path):
     (tmp_path / "listing").write_text(ring(5) if name == "ring" else corpus(name).read_text())
     names, peers = read((tmp_path / "listing").read_text())
     leaves = {}
@@ -204,5 +205,26 @@ def test_slurm_expands_the_topology_to_each_leafs_hosts(name, pattern, wanted, t
     assert run.returncode == 0 and ("[" in run.stdout)
     tree = slurm_tree(tmp_path, run.stdout, hosts)
     found = {name.removesuffix("-hosts"): own for name, (level, own) in tree.items() if level == 0}
-    assert found == leaves
+    assert sum(map(len, found.values())) == len(hosts)
+    assert all(leaves[leaf] <= own for leaf, own in found.items())
+    assert all(any(served <= own for own in found.values()) for served in leaves.values())
     assert any(own == hosts for _, own in tree.values())
+
+
+def test_the_groups_are_those_that_topograph_publishes_for_its_example():
+    """The hosts and the groups are from TestGenerateTopologyConfigValid in NVIDIA/topograph."""
+    hosts = "a05-p1-dgx-01-c[03-04],a06-p1-dgx-02-c[01-18],b05-p1-dgx-05-c[01-18]"
+    groups = [
+        "a05-p1-dgx-01-c[03-04]",
+        "a06-p1-dgx-02-c[01-04,07,10-12,14,16,18]",
+        "b05-p1-dgx-05-c[01-18]",
+    ]
+    source = ["--from", corpus("topograph-example.topo"), "--hosts", hosts]
+    run = offline("discover", "--format", "slurm-yaml", *source)
+    assert "a06-p1-dgx-02-c[05-06,08-09,13,15,17]" in run.stderr
+    tree, block = yaml.safe_load(run.stdout)
+    *leaves, spines = tree["tree"]["switches"]
+    assert [leaf["nodes"] for leaf in leaves] == groups
+    assert spines.keys() == {"switch", "children"}
+    assert [it["nodes"] for it in block["block"]["blocks"]] == groups
+    assert block["block"]["block_sizes"] == [2, 4]

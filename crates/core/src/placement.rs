@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ibscope_fabric::cabling::{Comparison, Plan};
-use ibscope_fabric::{HostList, NodeId, PortId, Scope, Snapshot, compress_hosts, printable, some_of};
+use ibscope_fabric::{
+    HostList, NodeId, PortId, Scope, Snapshot, compress_hosts, printable, some_of,
+};
 use ibscope_history::{FabricHistory, History, Run};
 use ibscope_jobs::placement::{AdapterNames, Placement, host_name};
 
@@ -35,7 +37,10 @@ impl Source {
         let now = &collection.snapshot;
         let known_links = self.history.as_ref().and_then(|history| {
             self.known_links(collection, history).unwrap_or_else(|why| {
-                warn(format!("the history in {} cannot be used: {why}", files::shown(&history.folder)));
+                warn(format!(
+                    "the history in {} cannot be used: {why}",
+                    files::shown(&history.folder)
+                ));
                 None
             })
         });
@@ -64,13 +69,25 @@ impl Source {
             None => &expected - &cabled_hosts(&fabric),
         };
         for (hosts, what) in [
-            (&unplaced, "left out, because they are not in the fabric and their place is not known"),
+            (
+                &unplaced,
+                "left out, because they are not in the fabric and their place is not known",
+            ),
             (&placement.unchosen, "left out, because --adapters matches none of their adapters"),
-            (&(&placed - &cabled_hosts(now)), "placed by the history or the plan, because their links are down"),
-            (&placement.divided, "placed by only some of their adapters, because the others are on leaves that serve other hosts (choose with --adapters)"),
+            (
+                &(&placed - &cabled_hosts(now)),
+                "placed by the history or the plan, because their links are down",
+            ),
+            (
+                &placement.divided,
+                "placed by only some of their adapters, because the others are on leaves that serve other hosts (choose with --adapters)",
+            ),
         ] {
             if !hosts.is_empty() {
-                warn(format!("these hosts are {what}: {}", compress_hosts(hosts.iter().map(String::as_str))));
+                warn(format!(
+                    "these hosts are {what}: {}",
+                    compress_hosts(hosts.iter().map(String::as_str))
+                ));
             }
         }
         let unnamed: Vec<_> = placement.unnamed.iter().map(|&id| fabric[id].name()).collect();
@@ -122,7 +139,10 @@ fn check_adapters(adapters: &AdapterNames, fabric: &Snapshot, warn: impl Fn(Stri
     }
     let present = match names.len() {
         0 => "no description names an adapter".to_owned(),
-        _ => format!("the adapters are called {}", some_of(&names, 16)),
+        _ => format!(
+            "the adapters are called {}",
+            some_of(&Vec::from_iter(names.iter().map(|it| it.to_string())), 16)
+        ),
     };
     let text = format!("{} in --adapters matches no adapter; {present}", unmatched.join(","));
     let text = printable(&text).into_owned();
@@ -168,7 +188,8 @@ fn empty_host_ports(snapshot: &Snapshot) -> Vec<String> {
         *hosts_by_port.entry(number).or_default() += 1;
     }
     hosts_by_port.retain(|_, hosts| *hosts * 2 > leaves.len());
-    let ports = leaves.iter().flat_map(|leaf| hosts_by_port.keys().map(|&number| leaf.port(number)));
+    let ports =
+        leaves.iter().flat_map(|leaf| hosts_by_port.keys().map(|&number| leaf.port(number)));
     let empty = ports.filter(|&port| {
         port.number <= snapshot[port.node].port_count && snapshot.link(port).is_none()
     });

@@ -134,11 +134,15 @@ pub fn slurm_yaml(out: &mut dyn Write, placement: &Placement) -> io::Result<()> 
 /// `prefix` must be safe in a shell.
 pub fn kubernetes(out: &mut dyn Write, placement: &Placement, prefix: &str) -> io::Result<()> {
     let tiers = placement.tops.iter().map(|top| top.tier + 1).max().unwrap_or(0);
-    let mut pending: Vec<_> = placement.tops.iter().rev().map(|top| (top, vec![""; tiers])).collect();
+    let mut pending: Vec<_> =
+        placement.tops.iter().rev().map(|top| (top, vec![""; tiers])).collect();
     while let Some((group, mut labels)) = pending.pop() {
         // A scheduler needs every label on every host. If a tier has no switch above this group,
         // the group's own name stands in.
-        labels[group.tier..].iter_mut().take_while(|it| it.is_empty()).for_each(|it| *it = &group.name);
+        labels[group.tier..]
+            .iter_mut()
+            .take_while(|it| it.is_empty())
+            .for_each(|it| *it = &group.name);
         for host in &group.hosts {
             write!(out, "kubectl label --overwrite node {}", host.to_ascii_lowercase())?;
             for (tier, value) in labels.iter().enumerate() {

@@ -421,7 +421,8 @@ fn query_reads_every_attribute_by_name_route_and_lid() {
         .map(|attribute| attribute["name"].as_str().unwrap())
         .collect();
     assert!(names.len() > 30);
-    let lacking = "AdaptiveRoutingInfo VirtualizationInfo VPortInfo VPortState VNodeInfo VNodeDescription";
+    let lacking =
+        "AdaptiveRoutingInfo VirtualizationInfo VPortInfo VPortState VNodeInfo VNodeDescription";
     for name in names.into_iter().filter(|&name| name != "SmInfo") {
         let by_route = run(&format!("query {name} 0,1:5 --sim demo --json"));
         if lacking.split(' ').any(|it| it == name) {

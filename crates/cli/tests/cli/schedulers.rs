@@ -84,7 +84,9 @@ fn the_rail_leaves_of_the_same_hosts_are_one_group_in_every_format() {
 #[test]
 fn dead_and_swapped_cables_neither_split_nor_join_groups() {
     let mut cables = rails();
-    cables.retain(|(host, _, leaf, port)| !(leaf == "leaf0-2" && *port > 2) && host != "gpu09 mlx5_0");
+    cables.retain(|(host, _, leaf, port)| {
+        !(leaf == "leaf0-2" && *port > 2) && host != "gpu09 mlx5_0"
+    });
     for (adapter, ..) in &mut cables {
         match adapter.as_str() {
             "gpu01 mlx5_1" => *adapter = "gpu16 mlx5_1".into(),
@@ -164,7 +166,10 @@ fn a_host_on_a_spine_has_every_label() {
     let mut cables = rails();
     cables.push(("Admin1 HCA-1".into(), 1, "spine1".into(), 40));
     let labels = discover(&cables, "kubernetes --label-prefix t");
-    assert_eq!(lines(&labels)[16], "kubectl label --overwrite node admin1 t0=spine1-hosts t1=spine0");
+    assert_eq!(
+        lines(&labels)[16],
+        "kubectl label --overwrite node admin1 t0=spine1-hosts t1=spine0"
+    );
 }
 
 #[test]

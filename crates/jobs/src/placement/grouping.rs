@@ -38,7 +38,8 @@ pub(super) fn group(uplinks: &[Uplinks]) -> Vec<Found> {
             first_of.insert(switch, first);
             pending.extend(overlaps.shared[&switch].keys().filter(|&&other| {
                 spanning.contains(&switch) == spanning.contains(&other)
-                    && (overlaps.is_mostly_on(switch, other) || overlaps.is_mostly_on(other, switch))
+                    && (overlaps.is_mostly_on(switch, other)
+                        || overlaps.is_mostly_on(other, switch))
             }));
         }
     }

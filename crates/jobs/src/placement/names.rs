@@ -40,7 +40,8 @@ impl<'a> Names<'a> {
         let (name, guid) = switches.map(|it| (safe_name(it), it.guid)).min().unwrap_or_default();
         let mut unique = format!("{name}{suffix}");
         if name.is_empty() || name.len() > MAX_LENGTH || self.taken.contains(&unique) {
-            let start = if name.is_empty() { "switch" } else { &name[..name.len().min(MAX_LENGTH)] };
+            let start =
+                if name.is_empty() { "switch" } else { &name[..name.len().min(MAX_LENGTH)] };
             unique = format!("{start}{suffix}-{:x}", guid.0);
         }
         self.take_unused(unique)
