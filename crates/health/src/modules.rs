@@ -43,7 +43,10 @@ pub(crate) fn add_evidence(check: &Check<'_>, findings: &mut [&mut Finding]) {
         let is_lost = codes().any(|&code| code == Code::LinkLost);
         if is_lost || codes().any(|&code| code == Code::LinkFlapping) {
             let reasons = ports.iter().filter_map(|name| {
-                Some(format!("{name} last went down for: {}", now.port(name)?.last_down()?))
+                Some(format!(
+                    "{name} last went down with the reason: {}",
+                    now.port(name)?.last_down()?
+                ))
             });
             finding.evidence.extend(reasons);
         }

@@ -136,7 +136,7 @@ fn a_link_that_dropped_or_is_gone_says_why_and_which_cable() {
     let flapping = "{ kind = 'flapping', at = 'node02', every = '2s' }, { kind = 'phy', at = 'node02', last_down = 'fec-sync-lost' }";
     let out =
         site(&format!("{named}, {flapping}")).run("check --sim s.toml --phy --interval 5s").out;
-    let why = "node02 mlx5_0:1 last went down for: fec-sync-lost; this end dropped it";
+    let why = "node02 mlx5_0:1 last went down with the reason: fec-sync-lost; this end dropped it";
     assert!(
         out.contains(why) && out.contains("cable: serial AB12, Simulated SIM-AOC-10M, 10 m"),
         "{out}"

@@ -55,7 +55,7 @@ impl Collection {
         let mut gaps = Vec::new();
         if !self.missing_hosts.is_empty() {
             gaps.push(format!(
-                "not in the fabric, or silent: {}",
+                "these hosts are not in the fabric, or do not answer: {}",
                 some_of(&self.missing_hosts, 10)
             ));
         }
@@ -66,7 +66,7 @@ impl Collection {
         let names: Vec<_> = ports.map(|(id, _)| snapshot.name_of(id).to_string()).collect();
         if !names.is_empty() {
             let names = some_of(&names, 5);
-            gaps.push(format!("the picture is incomplete at {names}; ibscope check says why"));
+            gaps.push(format!("these ports, or the nodes behind them, could not be read: {names}. To see why, run ibscope check"));
         }
         gaps
     }

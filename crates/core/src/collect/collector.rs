@@ -191,7 +191,8 @@ impl Collector {
 
     pub(crate) fn register_gaps(&self, snapshot: &Snapshot, scope: &Scope) -> Vec<String> {
         let is_live = !matches!(self.source.origin, Origin::File(_));
-        if self.options.registers == Registers::All {
+        let is_fabric = !matches!(self.source.origin, Origin::ThisHost);
+        if is_fabric && self.options.registers == Registers::All {
             register_gaps::describe(snapshot, scope, is_live)
         } else {
             Vec::new()
