@@ -96,7 +96,7 @@ fn read(transport: impl Transport + 'static) {
         let all = &Scope::everything();
         routes::read_tables(client, &mut snapshot).await;
         survey::read_fec(client, &mut snapshot, all).await;
-        let mut registers = survey::PhyReader::default();
+        let registers = survey::PhyReader::default();
         registers.read(client, &mut snapshot, all).await;
         registers.read_sensors(client, &mut snapshot, all, None).await;
         read_settings(client, &mut snapshot).await;

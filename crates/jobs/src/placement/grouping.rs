@@ -110,7 +110,8 @@ impl<'a> Overlaps<'a> {
     /// as a storage leaf serves the hosts of several compute leaves.
     fn spans_groups(&self, switch: NodeId) -> bool {
         let is_inside = |&other: &NodeId| {
-            (2..self.size(switch)).contains(&self.size(other)) && self.is_mostly_on(other, switch)
+            let is_smaller = (2..=self.size(switch) * 3 / 4).contains(&self.size(other));
+            is_smaller && self.is_mostly_on(other, switch)
         };
         let inside: BTreeSet<_> = self.shared[&switch].keys().copied().filter(is_inside).collect();
         let Some(&largest) = inside.iter().max_by_key(|&&other| self.size(other)) else {
