@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ibscope_fabric::PortId;
+use ibscope_wire::Counter;
 use ibscope_wire::smp::{PhysicalState, PortState, SmState};
 
 use crate::Fabric;
@@ -11,6 +12,8 @@ pub(crate) enum Event {
     Unplug(PortId),
     Disable(PortId),
     Replug(PortId, PortId),
+    /// A counter rises by this much at once.
+    Count(PortId, Counter, u64),
     /// The subnet manager gives each of two agents the other's LID.
     SwapLids(PortId, PortId),
 }
@@ -27,6 +30,9 @@ impl Fabric {
                         fabric.broken.retain(|&end| end != a && end != b);
                     }
                     Event::Replug(a, b) => fabric.replug(a, b),
+                    Event::Count(port, counter, count) => {
+                        fabric.port_mut(port).counters.add(counter, count, 0.0);
+                    }
                     Event::SwapLids(a, b) => fabric.swap_lids(a, b),
                 }
             }
@@ -74,7 +80,7 @@ impl Fabric {
             self.edit(end, |info| {
                 info.with_state(PortState::Down).with_physical_state(PhysicalState::Polling)
             });
-            self.port_mut(end).counters.add(ibscope_wire::Counter::LinkDowned, 1, 0.0);
+            self.port_mut(end).counters.add(Counter::LinkDowned, 1, 0.0);
             self.flag_state_change(end);
         }
         self.topology.disconnect(port);

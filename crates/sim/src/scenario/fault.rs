@@ -31,6 +31,12 @@ pub(super) enum Fault {
         #[serde(default)]
         stuck_extended: BTreeMap<Counter, i64>,
     },
+    Burst {
+        at: Target,
+        #[serde(deserialize_with = "span")]
+        after: Duration,
+        counts: BTreeMap<Counter, u64>,
+    },
     Flapping {
         at: Target,
         #[serde(deserialize_with = "span")]
@@ -184,6 +190,12 @@ impl Fault {
                     stuck_extended.iter().for_each(|(&counter, &value)| {
                         counters.set_stuck_extended(counter, value as u64)
                     });
+                }
+            }
+            Self::Burst { at, after, counts } => {
+                for port in ports(original, at)? {
+                    let event = |(&counter, &count)| (*after, Event::Count(port, counter, count));
+                    fabric.events.extend(counts.iter().map(event));
                 }
             }
             Self::Flapping { every, .. } if every.is_zero() => {
