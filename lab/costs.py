@@ -106,7 +106,7 @@ def serve_sweep(fabric: Fabric, program: Program) -> Cost:
 
 
 def serve_scrape(fabric: Fabric, program: Program) -> Cost:
-    """The times are those of the first scrape after a sweep, which makes `serve` write the metrics.
+    """The times are those of one bare scrape.
 
     The counts include the start and the sweep.
     """

@@ -1,11 +1,14 @@
 """Runs `ibscope serve` on a loopback port that the kernel chooses, and reads it."""
 
+import base64
 import gzip
 import http.client
 import json
 import os
 import re
 import signal
+import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -15,16 +18,42 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from rig import IBSCOPE, LAB, Argument, Fabric, eventually, interruptible_ibsim_run
 
+_JOB = (LAB.parent / "dist/prometheus/prometheus.yml").read_text()
+_COLLECTORS = re.findall(r"collect\[\]: \[(.+)\]", _JOB)[0].split(", ")
+#: What the shipped scrape job asks for.
+LEAN = "/metrics?" + urlencode([("collect[]", name) for name in _COLLECTORS])
+
+
+@dataclass
+class Login:
+    """How to reach a server that has TLS. Without a user, no password is sent."""
+
+    context: ssl.SSLContext
+    user: str | None
+    password: str
+
 
 def fetch(
-    address: str, path: str, method: str = "GET", compressed: bool = True
+    address: str,
+    path: str,
+    method: str = "GET",
+    compressed: bool = True,
+    login: Login | None = None,
 ) -> tuple[int, bytes]:
     """The status and the body as it came. A body shorter than announced is an error."""
-    with closing(http.client.HTTPConnection(address, timeout=90)) as connection:
-        connection.request(method, path, headers={"Accept-Encoding": "gzip"} if compressed else {})
+    headers = {"Accept-Encoding": "gzip"} if compressed else {}
+    connection = http.client.HTTPConnection(address, timeout=90)
+    if login:
+        connection = http.client.HTTPSConnection(address, timeout=90, context=login.context)
+    if login and login.user:
+        secret = base64.b64encode(f"{login.user}:{login.password}".encode()).decode()
+        headers["Authorization"] = f"Basic {secret}"
+    with closing(connection):
+        connection.request(method, path, headers=headers)
         reply = connection.getresponse()
         return reply.status, reply.read()
 
@@ -34,23 +63,24 @@ class Server:
     address: str
     pid: int
     log: Path
+    login: Login | None = None
     #: The whole log, once the process has ended.
     final_log: str = ""
 
     def get(self, path: str) -> tuple[int, str]:
-        status, body = fetch(self.address, path)
+        status, body = fetch(self.address, path, login=self.login)
         return status, gzip.decompress(body).decode()
 
     def json(self, path: str) -> Any:
         return json.loads(self.get(path)[1])
 
-    def metrics(self) -> dict[str, float]:
-        lines = (line.rpartition(" ") for line in self.get("/metrics")[1].splitlines())
+    def metrics(self, path: str = "/metrics") -> dict[str, float]:
+        lines = (line.rpartition(" ") for line in self.get(path)[1].splitlines())
         return {series: float(value) for series, _, value in lines if series[0] != "#"}
 
     def status(self) -> dict[str, float]:
         """The metrics of the sweeps themselves, which come last."""
-        tail = self.get("/metrics")[1][-2000:]
+        tail = self.get("/metrics?collect[]=findings")[1][-2000:]
         return {
             name: float(value) for name, value in re.findall(r"^ibscope_(\w+) (.+)$", tail, re.M)
         }
@@ -86,6 +116,12 @@ class Server:
         # The ID that clock_getcpuclockid(3) gives on Linux. Python lacks that function.
         return time.clock_gettime(~self.pid << 3 | 2)
 
+    def request_and_never_read(self, path: str) -> socket.socket:
+        host, port = self.address.split(":")
+        client = socket.create_connection((host, int(port)), 90)
+        client.sendall(f"GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+        return client
+
     def scrape_at_once(self, clients: int) -> list[int]:
         """The number of ports in each client's reply. Every fifth client asks for plain text."""
 
@@ -108,6 +144,7 @@ def monitor(
     program: Sequence[Argument] = (IBSCOPE,),
     address: str = "127.0.0.1:0",
     waits: bool = True,
+    login: Login | None = None,
 ) -> Iterator[Server]:
     """Yields once the first sweep is served, if it `waits`. Checks that SIGTERM ends it cleanly."""
     line: list[Argument] = [*program, "serve", "--listen", address, *arguments]
@@ -127,11 +164,11 @@ def monitor(
         log, pid = Path(file.name), process.pid
         try:
             eventually(lambda: "Listening" in log.read_text() or process.poll() is not None)
-            listening = re.search(r"http://(.+)/", log.read_text())
+            listening = re.search(r"https?://(.+)/", log.read_text())
             assert listening, log.read_text()
             if tap is not None:
                 pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
-            server = Server(listening[1], pid, log)
+            server = Server(listening[1], pid, log, login)
             eventually(lambda: not waits or server.get("/healthz")[0] == 200, 180)
             yield server
         finally:

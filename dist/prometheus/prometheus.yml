@@ -7,7 +7,19 @@ scrape_configs:
     # The same as ibscope's --interval. Scraping more often gives the same sweep again.
     scrape_interval: 30s
     scrape_timeout: 25s
+    # The lean set, which has all that the alerts and the dashboards need. For every series, or for
+    # `serve --local`, remove these two lines.
+    params:
+      collect[]: [findings, names, traffic, congestion, errors, ber, switches]
+    # Copy both files from /etc/ibscope-serve on the target, as docs/monitoring.md says.
+    scheme: https
+    tls_config:
+      ca_file: ibscope.crt
+    basic_auth:
+      username: prometheus
+      password_file: ibscope.password
     static_configs:
+      # Use the host's name as it is in the certificate.
       - targets: ["127.0.0.1:9315"]
         labels:
           subnet: compute

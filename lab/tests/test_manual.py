@@ -38,7 +38,7 @@ NOT_RUN = {
 }
 ON_KERNEL = r"ibscope (probe |srp .* --gid )"
 IN_CHECKOUT = r"cargo (run|install) "
-IN_SCRATCH = r"(ibscope|dmesg|echo|export|install|mkdir|iblinkinfo|ibqueryerrors|dump_fts) "
+IN_SCRATCH = r"(ibscope|dmesg|echo|export|install|mkdir|openssl|iblinkinfo|ibqueryerrors|dump_fts) "
 #: A block that a page tells the reader to save, with the file's name.
 SAVED_FILE = r"[Ss]ave this as `([\w.-]+)`:\n\n```\w*\n(.*?)```"
 

@@ -3,21 +3,19 @@
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import tarfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from urllib.parse import urlencode
 
 import pytest
 from stock_output import node_id, perfquery
+from web_setup import DIST, prometheus, running, secure
 
 from monitor import fetch, monitor
-from rig import IBSCOPE, LAB, eventually, fat_tree, ibsim
+from rig import IBSCOPE, eventually, fat_tree, ibsim
 
-DIST = LAB.parent / "dist"
 HOST, LEAF = ("node00006 mlx5_0", 1), ("leaf00-01", 2)
 CABLE = [LEAF, HOST]
 #: ibsim reports a lost MAD at once, so a long time-out costs nothing, and suits a busy machine.
@@ -51,44 +49,6 @@ def assert_promtool_accepts(server):
     assert len(names) == len(set(names))
 
 
-@contextmanager
-def running(*command, **options):
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
-def prometheus(directory, target):
-    """Runs the shipped example with another target and 1 s intervals. Yields an API client."""
-    shutil.copy(DIST / "prometheus/ibscope.rules.yml", directory)
-    example = (DIST / "prometheus/prometheus.yml").read_text().replace("127.0.0.1:9315", target)
-    quick = (
-        re.sub(r"(scrape_\w+): \d+s", r"\1: 1s", example) + "global: {evaluation_interval: 1s}\n"
-    )
-    (directory / "prometheus.yml").write_text(quick)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-
-    def ask(path, **query):
-        with suppress(ConnectionError):
-            status, body = fetch(address, f"/api/v1/{path}?{urlencode(query)}", compressed=False)
-            return json.loads(body)["data"] if status == 200 else {}
-        return {}
-
-    options = [
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=data",
-        f"--web.listen-address={address}",
-    ]
-    with running("prometheus", *options, cwd=directory):
-        yield ask
-
-
 def test_the_shipped_files_pass_their_checkers(tmp_path):
     for check in ["test rules ibscope.rules.test.yml", "check config prometheus.yml"]:
         subprocess.run(["promtool", *check.split()], cwd=DIST / "prometheus", check=True)
@@ -109,17 +69,28 @@ def test_the_units_are_valid_and_confined(tmp_path, name, exposure):
 
 
 def test_prometheus_scrapes_it_and_an_injected_fault_fires_the_alert(small, tmp_path):
-    with monitor(small, *QUICK) as server, prometheus(tmp_path, server.address) as ask:
+    web, login = secure(tmp_path)
+    with (
+        monitor(small, *QUICK, *web, login=login) as server,
+        prometheus(tmp_path, server.address) as ask,
+    ):
         # The recording rules of treydock/infiniband_exporter join in this way.
         joined = (
             "count(infiniband_switch_port_transmit_data_bytes_total"
             " * on(guid,port) group_left(switch, uplink) infiniband_switch_uplink_info)"
         )
         [ports] = eventually(lambda: ask("query", query=joined).get("result"))
-        assert (ports["value"][1], ask("alerts")["alerts"]) == ("160", [])
+
+        def alerts():
+            """On a busy machine, sweeps take longer than this test's interval."""
+            return [
+                it for it in ask("alerts")["alerts"] if it["labels"]["alertname"] != "IbscopeSlow"
+            ]
+
+        assert (ports["value"][1], alerts()) == ("160", [])
 
         set_counter(small, LEAF, "SymbolErrorCounter", 500)
-        [alert] = eventually(lambda: ask("alerts")["alerts"])
+        [alert] = eventually(alerts)
         assert (alert["labels"]["alertname"], alert["state"]) == ("InfinibandFault", "firing")
         assert (
             alert["annotations"]["summary"] == "link-errors at leaf00-01:2 <-> node00006 mlx5_0:1"
@@ -130,7 +101,8 @@ def test_prometheus_scrapes_it_and_an_injected_fault_fires_the_alert(small, tmp_
 def test_an_alert_for_a_lost_link_still_fires_after_a_restart(small, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    options = [*QUICK, "--state", tmp_path / "state"]
+    web, login = secure(tmp_path)
+    options = [*QUICK, *web, "--state", tmp_path / "state"]
     port = f"{node_id(small, 'leaf01-02')}[6]"
     with prometheus(tmp_path, address) as ask:
 
@@ -138,7 +110,7 @@ def test_an_alert_for_a_lost_link_still_fires_after_a_restart(small, tmp_path):
             return [(it["labels"]["code"], it["state"]) for it in ask("alerts").get("alerts", [])
                     if "code" in it["labels"]]  # fmt: skip
 
-        with monitor(small, *options, address=address) as server:
+        with monitor(small, *options, address=address, login=login) as server:
             small.console(f"Unlink {port}")
             eventually(lambda: ("link-lost", "firing") in alerts())
             [before] = [it for it in server.json("/api/v1/findings")["findings"]
@@ -146,7 +118,7 @@ def test_an_alert_for_a_lost_link_still_fires_after_a_restart(small, tmp_path):
         assert re.search(r"link-down .*leaf01-02:6.*: the link went down", server.final_log)
         eventually(lambda: alerts() == [])
 
-        with monitor(small, *options, address=address) as server:
+        with monitor(small, *options, address=address, login=login) as server:
             eventually(lambda: ("link-lost", "firing") in alerts())
             # A check from cron shares the history with the server.
             check = small.ibscope("check", "--json", "--state", tmp_path / "state")
@@ -353,7 +325,7 @@ def test_counters_stay_with_their_ports_when_a_failover_moves_lids():
 def test_twenty_scrapes_of_selene_at_once_are_complete(selene):
     with monitor(selene, "--interval", "5s") as server:
         assert server.scrape_at_once(20) == [25_704] * 20
-        assert server.megabytes("VmHWM") < 250
+        assert server.megabytes("VmHWM") < 150
 
 
 def test_http_is_read_only_and_idle_clients_do_not_block_it(tmp_path):
@@ -404,6 +376,9 @@ def test_local_metrics_have_the_names_of_node_exporter(tmp_path):
         assert metrics[f"node_infiniband_rate_bytes_per_second{port}"] == 5e09
         assert metrics[f"node_infiniband_state_id{port}"] == 4
         assert server.get("/")[0] == 404
+        own = server.metrics("/metrics?collect[]=findings&collect[]=driver")
+        assert own.keys() == {name for name in metrics if not name.startswith("node_")}
+        assert server.get("/metrics?collect[]=traffic")[0] == 400
 
         (tmp_path / "class/infiniband/mlx4_0/ports/1/counters/link_downed").write_text(
             "N/A (no PMA)\n"

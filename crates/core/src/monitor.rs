@@ -48,7 +48,7 @@ pub struct Monitor {
     stop: Stop,
     observer: Arc<dyn Observer>,
     state: State,
-    collection: Collection,
+    collection: Arc<Collection>,
     sweep_began: Instant,
     /// Flaws in the files that were read at the start.
     file_warnings: Vec<String>,
@@ -117,7 +117,7 @@ impl Monitor {
             stop,
             observer: source.observer.clone(),
             state,
-            collection,
+            collection: Arc::new(collection),
             sweep_began: Instant::now(),
             reported_warnings: file_warnings.iter().cloned().collect(),
             file_warnings,
@@ -130,17 +130,18 @@ impl Monitor {
         self.record_unchecked_sweep();
         self.sweep_began = Instant::now();
         let mut warnings = self.file_warnings.clone();
+        let collection = Arc::make_mut(&mut self.collection);
         let outcome = match &mut self.state {
             State::Fabric(fabric) => {
                 let discoveries = fabric.discoveries;
-                let outcome = fabric.sweep(&mut self.collector, &mut self.collection);
+                let outcome = fabric.sweep(&mut self.collector, collection);
                 if outcome.is_ok() && !self.stop.is_requested() {
                     let discovery = fabric.discovery(fabric.discoveries > discoveries);
-                    if self.recorder.compare(&mut self.collector, &mut self.collection, discovery) {
+                    if self.recorder.compare(&mut self.collector, collection, discovery) {
                         fabric.discover_next();
                     }
                     if let Some(known) =
-                        self.collection.known_links.clone().filter(|_| self.recorder.is_waiting())
+                        collection.known_links.clone().filter(|_| self.recorder.is_waiting())
                     {
                         fabric.known_links.replace(known);
                     }
@@ -149,18 +150,27 @@ impl Monitor {
                 outcome
             }
             State::Host(window) => self.collector.read_host(false).map(|readings| {
-                window.slide(self.collection.host.insert(readings), self.schedule.window);
+                window.slide(collection.host.insert(readings), self.schedule.window);
             }),
         };
         let new_warnings = self.collector.warnings.take();
         self.reported_warnings.extend(new_warnings.iter().cloned());
-        self.collection.warnings = [warnings, new_warnings].concat();
-        outcome.map(|()| &self.collection)
+        collection.warnings = [warnings, new_warnings].concat();
+        outcome.map(|()| &*self.collection)
     }
 
     /// What the last sweep read. Its earlier counters are those at the start of the window.
     pub fn collection(&self) -> &Collection {
         &self.collection
+    }
+
+    /// The last sweep, for other threads to keep while the next sweep runs. Call this after
+    /// [`Self::check`]: it frees [`Collection::memory`], which is large and serves only the check.
+    pub fn share_collection(&mut self) -> Arc<Collection> {
+        if self.collection.memory.is_some() {
+            Arc::make_mut(&mut self.collection).memory = None;
+        }
+        self.collection.clone()
     }
 
     /// Checks the last sweep. The observer receives only the warnings that are new.

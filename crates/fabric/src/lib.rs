@@ -40,8 +40,9 @@ pub use select::compress as compress_hosts;
 pub use select::{HostList, Scope, SelectError, Selection, Target, TargetIndex};
 pub use snapshot::{AggregatedLink, Planes};
 pub use snapshot::{
-    Baseline, Checkpoint, Fan, Inventory, Link, MAX_NODES, Membership, Node, NodeId, Port, PortId,
-    PortKey, PortName, PowerSupply, ReadError, Snapshot, SubnetManager, Summary, VirtualPort,
+    Baseline, Checkpoint, Fan, Inventory, Link, MAX_NODES, Membership, Node, NodeId, Port,
+    PortDetails, PortId, PortKey, PortName, PowerSupply, ReadError, Snapshot, SubnetManager,
+    Summary, VirtualPort,
 };
 pub use snapshot::{
     IpoibGroup, PortSettings, SwitchSettings, adaptive_words, bit_ranges, set_bits,

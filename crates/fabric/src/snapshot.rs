@@ -29,7 +29,7 @@ pub use membership::{Membership, VirtualPort};
 pub use node::Node;
 pub use planes::{AggregatedLink, Planes};
 pub(crate) use port::SOURCES;
-pub use port::{Port, PortName};
+pub use port::{Port, PortDetails, PortName};
 pub use read_error::ReadError;
 use serde::Serialize;
 pub use settings::{

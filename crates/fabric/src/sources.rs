@@ -3,7 +3,7 @@
 //!
 //! To add a source:
 //!
-//! 1. Write its module, and implement `PortSource` for its value.
+//! 1. Write its module, and implement `PortSource` for its value, which wraps a `Packed`.
 //! 2. Give [`Port`](crate::Port) a field of type [`Readings`]. The crate then fails to compile
 //!    until that field is listed in `Port::sources_mut` and saved in the snapshot file.
 //! 3. Call its reader from the collector in `ibscope-core`.
@@ -12,6 +12,7 @@ pub(crate) mod counters;
 mod estimate;
 pub(crate) mod fec;
 pub(crate) mod identity;
+pub(crate) mod packed;
 pub(crate) mod phy;
 mod quality;
 mod reading_set;

@@ -229,7 +229,7 @@ impl<'a> Context<'a> {
     /// Whether the port counters show the symbol errors that the PHY registers count.
     pub(crate) fn has_symbol_errors(&self, port: PortId) -> bool {
         let registers = self.snapshot[port].phy_counters.current();
-        let in_registers = registers.map_or(0, |counters| counters.statistics.symbol_errors());
+        let in_registers = registers.map_or(0, |counters| counters.statistics().symbol_errors());
         self.reading(port, Counter::SymbolError)
             .is_some_and(|reading| reading.saturated || reading.value > in_registers / 2)
     }

@@ -28,13 +28,13 @@ pub(crate) fn physical_counters() -> impl Iterator<Item = Counter> {
 /// in which rare and serious events count more than one. The PHY registers and the FEC counters
 /// count the same faults as the port counters, so the highest of the three counts is used.
 pub fn physical_errors(earlier: &PortReadings, later: &PortReadings) -> (u64, f64) {
-    let counters = earlier.counters.as_deref().zip(later.counters.as_deref());
+    let counters = earlier.counters.as_ref().zip(later.counters.as_ref());
     let mut errors = counters.map_or(Errors::new(0, None), |(earlier, later): (_, &Sample)| {
         let amount = |counter| Some((counter, later.since(earlier, counter)?.amount));
         Errors::sum(physical_counters().filter_map(amount))
     });
     let bits = earlier.phy.as_ref().zip(later.phy.as_ref()).and_then(|(earlier, later)| {
-        later.statistics.symbol_errors().checked_sub(earlier.statistics.symbol_errors())
+        later.statistics().symbol_errors().checked_sub(earlier.statistics().symbol_errors())
     });
     let blocks = earlier.fec.as_ref().zip(later.fec.as_ref()).and_then(|(earlier, later)| {
         later.uncorrectable_blocks()?.checked_sub(earlier.uncorrectable_blocks()?)

@@ -41,7 +41,7 @@ pub struct Comparison {
     window: Duration,
     /// The readings at the start of the window, and those of the run before.
     window_start: Arc<ReadingSet>,
-    previous: Arc<ReadingSet>,
+    pub(crate) previous: Arc<ReadingSet>,
     /// Both ends of the links that came up since the run before.
     came_up: Vec<PortId>,
     /// The switch ports whose probation starts with this run.

@@ -64,6 +64,8 @@ impl Subnet {
         let subject = subjects::subnet_of(db, run.snapshot)?;
         let has_changed = subject != self.subject;
         if has_changed {
+            // The old state is freed first, because it can be large.
+            *self = Self::default();
             *self = Self::load(db, subject)?;
         }
         Ok(has_changed)
@@ -79,10 +81,12 @@ impl Subnet {
         let Some(time) = readings::window_start(&readings::times(db, subject)?, now, window) else {
             return Ok(Arc::default());
         };
-        let set = match self.window_start.take() {
-            Some((loaded, set)) if loaded == time => set,
-            _ if time == subject.last_run => self.stored.latest.clone(),
-            _ => Arc::new(unpack_readings(&readings::get(db, subject, time)?)?),
+        let is_latest =
+            time == subject.last_run && Arc::ptr_eq(&self.stored.latest, &self.current.latest);
+        let set = match self.window_start.take().filter(|(loaded, _)| *loaded == time) {
+            Some((_, set)) => set,
+            None if is_latest => self.stored.latest.clone(),
+            None => Arc::new(unpack_readings(&readings::get(db, subject, time)?)?),
         };
         self.window_start = Some((time, set.clone()));
         Ok(set)
@@ -221,6 +225,9 @@ impl FabricHistory {
             let verdict = report.as_deref().filter(|_| settings.is_some());
             compare::repairs::conclude(&mut comparison, run.snapshot, verdict);
             subnet.current = comparison.next;
+            // The earlier readings are freed before saving takes more memory.
+            subnet.stored.latest = Arc::default();
+            drop(comparison.previous);
             subnet.unsaved_events.extend(comparison.events);
             subnet.unsaved_counts.extend(comparison.counts);
             let is_due = subnet.saved_discovery.is_none()

@@ -30,7 +30,7 @@ pub struct Forgotten {
 pub fn forget(folder: &Path, target: &Target) -> Result<Forgotten> {
     let mut store = Store::open_existing(folder)?;
     let db = store.write()?;
-    let found = resolve(&db, target)?;
+    let found = resolve(&db, target, None)?;
     let mut forgotten = Forgotten::default();
     host::forget(&db, target, &mut forgotten)?;
     if found.is_empty() && forgotten.retired.is_empty() && forgotten.set_aside.is_empty() {

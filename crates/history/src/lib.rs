@@ -44,6 +44,6 @@ pub use findings::Settings;
 pub use forget::{Forgotten, forget};
 pub use host::{HostHistory, HostRun};
 pub use location::default_folder;
-pub use query::{History, Place, Timeline};
+pub use query::{History, Place, Swept, Timeline};
 pub use run::{DEFAULT_WINDOW, LONGEST_WINDOW, Run};
 pub use trend::{Day, Trend};

@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use flate2::{Compression, Crc};
 use ibscope_fabric::file::{parse_fabric, write_snapshot_without_readings};
 use ibscope_fabric::{
-    FecCounters, FecSample, PhyCounters, PortReadings, ReadingSet, Sample, Snapshot,
+    FecCounters, FecSample, PhyCounters, PortKey, PortReadings, ReadingSet, Sample, Snapshot,
 };
 use ibscope_wire::pma::PmaCapabilities;
 use ibscope_wire::smp::FecMode;
@@ -71,18 +71,19 @@ impl PackedPort {
     fn of((guid, port): (Guid, u8), readings: &PortReadings) -> Self {
         let counters = readings.counters.as_ref().map(|sample| {
             let (offered, (basic, at), extended) = sample.parts();
-            (offered.0, Timed::of(basic, *at), extended.map(|(record, at)| Timed::of(record, *at)))
+            (offered.0, Timed::of(&basic, at), extended.map(|(record, at)| Timed::of(&record, at)))
         });
         let fec = readings.fec.as_ref().and_then(|sample| {
-            let (is_reed_solomon, counters) = match &sample.counters {
+            let (is_reed_solomon, counters) = match &sample.counters() {
                 FecCounters::Lanes(record) => (false, Timed::of(record, sample.taken())),
                 FecCounters::ReedSolomon(record) => (true, Timed::of(record, sample.taken())),
                 _ => return None,
             };
-            Some((sample.mode.code(), is_reed_solomon, counters))
+            Some((sample.mode().code(), is_reed_solomon, counters))
         });
         let phy = readings.phy.as_ref().map(|phy| {
-            (Timed::of(&phy.statistics, phy.taken()), phy.retransmissions.as_ref().map(Words::of))
+            let retransmissions = phy.retransmissions().as_ref().map(Words::of);
+            (Timed::of(&phy.statistics(), phy.taken()), retransmissions)
         });
         Self { guid: guid.0, port, counters, fec, phy }
     }
@@ -101,16 +102,9 @@ impl PackedPort {
         });
         let phy = self.phy.map(|(statistics, retransmissions)| {
             let (statistics, at) = statistics.restore();
-            let mut phy = PhyCounters::new(statistics, at);
-            phy.retransmissions = retransmissions.map(|words| words.record());
-            phy
+            PhyCounters::new(&statistics, retransmissions.map(|words| words.record()).as_ref(), at)
         });
-        let readings = PortReadings {
-            counters: counters.map(Box::new),
-            fec: fec.map(Box::new),
-            phy: phy.map(Box::new),
-        };
-        ((Guid(self.guid), self.port), readings)
+        ((Guid(self.guid), self.port), PortReadings { counters, fec, phy })
     }
 }
 
@@ -132,13 +126,22 @@ pub(crate) fn pack_readings(set: &ReadingSet) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn unpack_readings(bytes: &[u8]) -> Result<ReadingSet> {
+    unpack_some_readings(bytes, |_| true)
+}
+
+pub(crate) fn unpack_some_readings(
+    bytes: &[u8],
+    is_wanted: impl Fn(PortKey) -> bool,
+) -> Result<ReadingSet> {
     let checked = bytes.split_last_chunk().filter(|(content, sum)| checksum(content) == **sum);
     let (mut rest, _) = checked.ok_or_else(|| Error::damaged("stored readings have changed"))?;
     let mut ports = Vec::new();
     while !rest.is_empty() {
         let port: PackedPort;
         (port, rest) = postcard::take_from_bytes(rest).map_err(Error::damaged)?;
-        ports.push(port.restore());
+        if is_wanted((Guid(port.guid), port.port)) {
+            ports.push(port.restore());
+        }
     }
     Ok(ports.into_iter().collect())
 }

@@ -1,5 +1,6 @@
 //! Questions to the history.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use ibscope_fabric::{Node, PortName, Selection, Snapshot, Target};
@@ -26,6 +27,22 @@ pub struct Timeline {
     pub events: Vec<Event>,
     /// The trend of each end, if one link was asked about.
     pub trends: Vec<Trend>,
+}
+
+/// A monitor's last sweep. With it, a question about that subnet need not load a second fabric.
+#[derive(Clone, Copy)]
+pub struct Swept<'a> {
+    /// What was read.
+    pub snapshot: &'a Snapshot,
+    /// The links that should be there.
+    pub known: &'a Snapshot,
+}
+
+/// A sweep, and the ID of its subnet.
+type SweptSubnet<'a> = Option<(i64, Swept<'a>)>;
+
+fn sweep_of<'a>(subject: &Subject, swept: SweptSubnet<'a>) -> Option<Swept<'a>> {
+    swept.filter(|(id, _)| *id == subject.id).map(|(_, swept)| swept)
 }
 
 /// A link, a node or a host that the history knows.
@@ -59,14 +76,21 @@ impl Place {
     }
 }
 
-/// Each subnet whose known links have `target`, with those links and what `target` stands for.
-pub(crate) fn resolve(
+/// A subnet, its known links, and what a target stands for in them.
+type Match<'a> = (Subject, Cow<'a, Snapshot>, Vec<Selection>);
+
+/// Each subnet whose known links have `target`.
+pub(crate) fn resolve<'a>(
     db: &Connection,
     target: &Target,
-) -> Result<Vec<(Subject, Snapshot, Vec<Selection>)>> {
+    swept: SweptSubnet<'a>,
+) -> Result<Vec<Match<'a>>> {
     let mut found = Vec::new();
     for subject in subjects::all(db, Kind::Subnet)? {
-        let known = subnet::known_links(db, &subject)?;
+        let known = match sweep_of(&subject, swept) {
+            Some(swept) => Cow::Borrowed(swept.known),
+            None => Cow::Owned(subnet::known_links(db, &subject)?),
+        };
         if !target.matches(&known).is_empty() {
             let selections =
                 target.resolve_all(&known).map_err(|why| Error::Invalid(why.to_string()))?;
@@ -109,8 +133,12 @@ impl History {
     /// Finds `target` in each subnet that has it. A host may be in several subnets. A node that is
     /// no longer known is looked for in the events.
     pub fn find(&self, target: &Target) -> Result<Vec<Place>> {
+        self.find_with(target, None)
+    }
+
+    fn find_with(&self, target: &Target, swept: SweptSubnet<'_>) -> Result<Vec<Place>> {
         let db = self.0.read()?;
-        let found = resolve(&db, target)?;
+        let found = resolve(&db, target, swept)?;
         if found.len() > 1
             && found.iter().any(|(_, known, _)| target.host_adapters(known).is_empty())
         {
@@ -170,20 +198,51 @@ impl History {
 
     /// The events of `target` or of everything, and the trends if `target` is one link.
     pub fn timeline(&self, target: Option<&Target>, filter: &EventFilter) -> Result<Timeline> {
-        let places = target.map(|target| self.find(target)).transpose()?;
+        self.timeline_with(target, filter, None)
+    }
+
+    /// Like [`Self::timeline`], for a monitor. Without a target, it has the events of that
+    /// monitor's subnet only.
+    pub fn timeline_of_sweep(
+        &self,
+        swept: Swept<'_>,
+        target: Option<&Target>,
+        filter: &EventFilter,
+    ) -> Result<Timeline> {
+        if target.is_none() {
+            let events = self.events_of_subnet(swept.snapshot, filter)?;
+            return Ok(Timeline { events, trends: Vec::new() });
+        }
+        let subject = subjects::subnet_of(&*self.0.read()?, swept.snapshot)?;
+        self.timeline_with(target, filter, subject.map(|subject| (subject.id, swept)))
+    }
+
+    fn timeline_with(
+        &self,
+        target: Option<&Target>,
+        filter: &EventFilter,
+        swept: SweptSubnet<'_>,
+    ) -> Result<Timeline> {
+        let places = target.map(|target| self.find_with(target, swept)).transpose()?;
         Ok(Timeline {
             events: self.events(places.as_deref(), filter)?,
-            trends: self.trends(places.as_deref().unwrap_or_default(), filter)?,
+            trends: self.trends(places.as_deref().unwrap_or_default(), filter, swept)?,
         })
     }
 
     /// If `places` is one link, the daily trend of each end within the times of `filter`.
-    fn trends(&self, places: &[Place], filter: &EventFilter) -> Result<Vec<Trend>> {
+    fn trends(
+        &self,
+        places: &[Place],
+        filter: &EventFilter,
+        swept: SweptSubnet<'_>,
+    ) -> Result<Vec<Trend>> {
         let links: Vec<_> = places.iter().filter(|place| !place.ends.is_empty()).collect();
         let [place] = links[..] else { return Ok(Vec::new()) };
         let since = filter.since.map(Time::from).unwrap_or_default();
         let db = self.0.read()?;
-        let mut trends = trend::of_ports(&db, &place.subject, &place.ends, since)?;
+        let swept = sweep_of(&place.subject, swept);
+        let mut trends = trend::of_ports(&db, &place.subject, &place.ends, since, swept)?;
         let until = filter.until.map_or(Time::MAX, Time::from).to_string();
         trends.iter_mut().for_each(|trend| trend.days.retain(|day| day.date <= until));
         Ok(trends)

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::compare::Comparison;
 use crate::error::Result;
-use crate::packing::unpack_snapshot;
+use crate::packing::{unpack_snapshot, unpack_some_readings};
+use crate::query::Swept;
 use crate::run::Run;
 use crate::store::days::{self, PortDay};
 use crate::store::subjects::Subject;
@@ -98,22 +99,41 @@ pub(crate) fn close_day(
     let cabled = snapshot.ports().filter(|(_, port)| port.is_cabled()).map(|(id, _)| id);
     let new_days = bit_errors(snapshot, &next.known, start, day, cabled);
 
-    let mut rates = HashMap::<PortKey, Vec<(u32, f64)>>::default();
-    let mut note = |counts: &PortDay| {
-        let restart = next.restarts.get(&counts.port).and_then(|it| it.phy.as_ref());
-        let is_of_this_cable = restart.is_none_or(|it| Time::from(it.taken()).day() <= counts.day);
-        if counts.bit_errors >= ENOUGH_BIT_ERRORS && is_of_this_cable {
-            let days = rates.entry(counts.port).or_default();
-            days.pop_if(|(day, _)| *day >= counts.day);
-            days.push((counts.day, counts.bit_errors / counts.bits));
+    let visit_days = |visit: &mut dyn FnMut(PortKey, (u32, f64))| -> Result<()> {
+        let mut note = |counts: &PortDay| {
+            let restart = next.restarts.get(&counts.port).and_then(|it| it.phy.as_ref());
+            let is_of_this_cable =
+                restart.is_none_or(|it| Time::from(it.taken()).day() <= counts.day);
+            if counts.bit_errors >= ENOUGH_BIT_ERRORS && is_of_this_cable {
+                visit(counts.port, (counts.day, counts.bit_errors / counts.bits));
+            }
+        };
+        days::visit_bit_errors(db, subject, now.day().saturating_sub(RISING_DAYS), &mut note)?;
+        new_days.iter().for_each(note);
+        Ok(())
+    };
+    // All days of all ports would take much memory, so a first pass keeps only each port's last day
+    // and the lowest rate before it.
+    let mut extremes = HashMap::<PortKey, ((u32, f64), f64)>::default();
+    visit_days(&mut |port, day| {
+        let (last, lowest) = extremes.entry(port).or_insert((day, f64::INFINITY));
+        if last.0 < day.0 {
+            *lowest = lowest.min(last.1);
         }
-    };
-    days::visit_bit_errors(db, subject, now.day().saturating_sub(RISING_DAYS), &mut note)?;
-    new_days.iter().for_each(note);
-    let has_risen = |days: &[(u32, f64)]| {
-        days.last().is_some_and(|(_, last)| days.iter().any(|(_, ber)| ber * LEAST_RISE <= *last))
-    };
-    next.notes.rising_ber = rates.into_iter().filter(|(_, days)| has_risen(days)).collect();
+        *last = day;
+    })?;
+    let risen = extremes.into_iter().filter(|(_, (last, lowest))| lowest * LEAST_RISE <= last.1);
+    let mut rising: BTreeMap<_, Vec<(u32, f64)>> =
+        risen.map(|(port, _)| (port, Vec::new())).collect();
+    if !rising.is_empty() {
+        visit_days(&mut |port, day| {
+            if let Some(days) = rising.get_mut(&port) {
+                days.pop_if(|last| last.0 >= day.0);
+                days.push(day);
+            }
+        })?;
+    }
+    next.notes.rising_ber = rising;
     comparison.counts.extend(new_days);
     Ok(())
 }
@@ -124,11 +144,12 @@ pub(crate) fn of_ports(
     subject: &Subject,
     ports: &[PortName],
     since: Time,
+    swept: Option<Swept<'_>>,
 ) -> Result<Vec<Trend>> {
     let last_day = subject.last_run.day();
     let first_day = since.max(subject.first_run).max(subject.last_run - RETENTION).day();
     let keys: Vec<_> = ports.iter().map(|port| (port.node_guid, port.port)).collect();
-    let today = bit_errors_of_today(db, subject, &keys)?;
+    let today = bit_errors_of_today(db, subject, &keys, swept)?;
     let trend = |(port, key): (&PortName, &PortKey)| {
         let mut totals = BTreeMap::<u32, PortDay>::new();
         let stored = days::of_port(db, subject, *key, first_day)?;
@@ -157,13 +178,21 @@ fn bit_errors_of_today(
     db: &Connection,
     subject: &Subject,
     ports: &[PortKey],
+    swept: Option<Swept<'_>>,
 ) -> Result<Vec<PortDay>> {
+    let Some(start) = subject.document(db, subnet::DAY_START)? else { return Ok(Vec::new()) };
+    let start = unpack_some_readings(&start, |port| ports.contains(&port))?;
+    let count = |Swept { snapshot, known }: Swept<'_>| {
+        let all = snapshot.ports().map(|(id, _)| id);
+        let wanted = all.filter(|&id| ports.contains(&snapshot.key_of(id)));
+        bit_errors(snapshot, known, start, subject.last_run.day(), wanted)
+    };
+    if let Some(swept) = swept {
+        return Ok(count(swept));
+    }
     let Some(snapshot) = subject.document(db, subnet::SNAPSHOT)? else { return Ok(Vec::new()) };
     let mut snapshot = unpack_snapshot(&snapshot)?;
     let state = subnet::load(db, subject)?;
     snapshot.set_readings(&state.latest);
-    let start = subnet::reading_set(db, subject, subnet::DAY_START)?;
-    let wanted =
-        snapshot.ports().map(|(id, _)| id).filter(|&id| ports.contains(&snapshot.key_of(id)));
-    Ok(bit_errors(&snapshot, &state.known, start, subject.last_run.day(), wanted))
+    Ok(count(Swept { snapshot: &snapshot, known: &state.known }))
 }

@@ -1,12 +1,14 @@
 //! Prometheus's text format. Samples are written directly, without a registry, to save memory.
 
+mod collector;
 pub mod fabric;
 pub mod findings;
 pub mod host;
 
-use std::fmt::{Display, Write as _};
+use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
+pub use collector::Collector;
 use ibscope_fabric::printable;
 use ibscope_wire::Counter;
 
@@ -42,8 +44,15 @@ impl Labels {
     }
 }
 
+impl Display for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 /// Writes one metric, unless it has no sample. It is a counter if its name ends in `_total`.
-pub fn family<L: std::borrow::Borrow<Labels>, V: Display>(
+/// `L` prints as [`Labels`] do.
+pub fn family<L: Display, V: Display>(
     out: &mut dyn Write,
     name: &str,
     help: &str,
@@ -52,8 +61,8 @@ pub fn family<L: std::borrow::Borrow<Labels>, V: Display>(
     let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
     let mut line = format!("# HELP {name} {help}\n# TYPE {name} {kind}\n");
     for (labels, value) in samples {
-        line.extend([name, &labels.borrow().0, " "]);
-        _ = writeln!(line, "{value}");
+        line.push_str(name);
+        _ = writeln!(line, "{labels} {value}");
         out.write_all(line.as_bytes())?;
         line.clear();
     }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use axum::http::StatusCode;
-use ibscope_fabric::{Snapshot, Target};
-use ibscope_history::{Error, EventFilter, History, Timeline};
+use ibscope_fabric::Target;
+use ibscope_history::{Error, EventFilter, History, Swept};
 use ibscope_output::JsonStyle;
 use serde::Deserialize;
 
@@ -38,15 +38,13 @@ impl Parameters {
     pub(crate) fn answer(
         &self,
         folder: &Path,
-        swept: Option<&Snapshot>,
+        swept: Option<Swept<'_>>,
     ) -> Result<Vec<u8>, (StatusCode, String)> {
         let filter = self.filter().map_err(|why| (StatusCode::BAD_REQUEST, why))?;
-        let timeline = History::open(folder).and_then(|history| match (&self.target, swept) {
-            (None, Some(snapshot)) => Ok(Timeline {
-                events: history.events_of_subnet(snapshot, &filter)?,
-                trends: Vec::new(),
-            }),
-            (target, _) => history.timeline(target.as_ref(), &filter),
+        let target = self.target.as_ref();
+        let timeline = History::open(folder).and_then(|history| match swept {
+            Some(swept) => history.timeline_of_sweep(swept, target, &filter),
+            None => history.timeline(target, &filter),
         });
         let timeline = timeline.map_err(|error| match error {
             Error::Invalid(why) => (StatusCode::NOT_FOUND, why),

@@ -1,30 +1,18 @@
-//! The last sweep, and the documents that are made from it.
+//! What the sweeping thread shares with the threads that answer requests.
 
-use std::io::{self, BufWriter, Cursor, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use flate2::Compression;
-use flate2::bufread::GzDecoder;
-use flate2::write::GzEncoder;
-use ibscope_core::Collection;
-use ibscope_fabric::file::write_snapshot;
-use ibscope_health::Report;
-use ibscope_output::map::Map;
-use ibscope_output::{findings, metrics};
+use ibscope_core::Monitor;
+use ibscope_history::Swept;
+use ibscope_output::metrics::Collector;
 
 use crate::events::Parameters;
 use crate::status::Status;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Document {
-    Metrics,
-    Snapshot,
-    Findings,
-    Map,
-}
+use crate::sweep::{Document, Sweep};
 
 /// Why a document cannot be served.
 pub(crate) enum Unavailable {
@@ -32,79 +20,27 @@ pub(crate) enum Unavailable {
     NotFresh(String),
     /// The document shows a fabric, and this server reads a host.
     FabricOnly,
-    CannotRender(String),
 }
 
-/// What one sweep found.
-pub(crate) struct Sweep {
-    collection: Collection,
-    report: Report,
-    /// Each document is rendered when it is first requested. It is kept compressed, because the
-    /// metrics of a large fabric take hundreds of megabytes as text.
-    documents: [OnceLock<io::Result<Arc<[u8]>>>; 4],
-}
-
-impl Sweep {
-    pub(crate) fn new(collection: Collection, report: Report) -> Self {
-        Self { collection, report, documents: Default::default() }
-    }
-
-    fn read(
-        &self,
-        document: Document,
-        interval: Duration,
-    ) -> Result<impl Read + use<>, Unavailable> {
-        if self.collection.host.is_some() && matches!(document, Document::Snapshot | Document::Map)
-        {
-            return Err(Unavailable::FabricOnly);
-        }
-        let compressed = self.documents[document as usize].get_or_init(|| {
-            let mut out =
-                BufWriter::with_capacity(1 << 16, GzEncoder::new(Vec::new(), Compression::fast()));
-            self.write(&mut out, document, interval)?;
-            Ok(out.into_inner()?.finish()?.into())
-        });
-        let compressed =
-            compressed.as_ref().map_err(|error| Unavailable::CannotRender(error.to_string()))?;
-        Ok(GzDecoder::new(Cursor::new(compressed.clone())))
-    }
-
-    fn write(&self, out: &mut dyn Write, document: Document, interval: Duration) -> io::Result<()> {
-        let Self { collection, report, .. } = self;
-        let snapshot = &collection.snapshot;
-        match document {
-            Document::Metrics => {
-                match &collection.host {
-                    Some(host) => metrics::host::write(out, host)?,
-                    None => metrics::fabric::write(out, snapshot)?,
-                }
-                metrics::findings::write(out, report)
-            }
-            Document::Snapshot => write_snapshot(snapshot, out),
-            Document::Findings => {
-                let taken =
-                    collection.host.as_ref().map_or(snapshot.taken, |host| host.identity.taken);
-                findings::json_of_sweep(out, report, taken)
-            }
-            Document::Map => {
-                let (past, source) = (collection.baseline(), &collection.source);
-                Map { snapshot, past, report, source, refresh: Some(interval) }.write(out)
-            }
-        }
-    }
-}
-
-/// The state that the sweeping thread shares with the threads that answer requests.
 pub(crate) struct Site {
     interval: Duration,
     history_folder: Option<PathBuf>,
+    is_of_host: bool,
     latest: Mutex<(Status, Option<Arc<Sweep>>)>,
 }
 
 impl Site {
-    pub(crate) fn new(interval: Duration, history_folder: Option<&Path>) -> Self {
-        let history_folder = history_folder.map(Path::to_owned);
-        Self { interval, history_folder, latest: Mutex::default() }
+    pub(crate) fn of(monitor: &Monitor) -> Self {
+        Self {
+            interval: monitor.schedule().interval,
+            history_folder: monitor.history_folder().map(Path::to_owned),
+            is_of_host: monitor.discoveries().is_none(),
+            latest: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn collectors(&self) -> &'static [Collector] {
+        if self.is_of_host { Collector::HOST } else { Collector::FABRIC }
     }
 
     /// Asks the history. This blocks, and needs no fresh sweep.
@@ -113,8 +49,12 @@ impl Site {
             let why = "this server keeps no history; start it with --state DIR";
             return Err((StatusCode::NOT_FOUND, why.into()));
         };
-        let sweep = self.latest().1.clone().filter(|sweep| sweep.collection.host.is_none());
-        parameters.answer(folder, sweep.as_ref().map(|sweep| &sweep.collection.snapshot))
+        let sweep = self.latest().1.clone().filter(|_| !self.is_of_host);
+        let swept = sweep.as_ref().map(|sweep| {
+            let snapshot = &sweep.collection.snapshot;
+            Swept { snapshot, known: sweep.collection.baseline().unwrap_or(snapshot) }
+        });
+        parameters.answer(folder, swept)
     }
 
     fn latest(&self) -> MutexGuard<'_, (Status, Option<Arc<Sweep>>)> {
@@ -122,10 +62,14 @@ impl Site {
     }
 
     /// Replaces the last sweep. After a failure `sweep` is `None`, so that old data is not served.
-    pub(crate) fn publish(&self, status: Status, sweep: Option<Sweep>) {
-        let previous = std::mem::replace(&mut *self.latest(), (status, sweep.map(Arc::new)));
+    /// Returns the replaced sweep, which lives as long as replies are written from it.
+    pub(crate) fn publish(&self, status: Status, sweep: Option<Sweep>) -> Weak<Sweep> {
+        let (_, previous) = std::mem::replace(&mut *self.latest(), (status, sweep.map(Arc::new)));
         // Freeing a large sweep takes time, so it is done after the lock has been released.
-        drop(previous);
+        previous.map_or_else(Weak::new, |previous| {
+            previous.replaced.get_or_init(Instant::now);
+            Arc::downgrade(&previous)
+        })
     }
 
     pub(crate) fn sweep_age(&self) -> Option<Duration> {
@@ -136,21 +80,42 @@ impl Site {
         self.latest().0.why_not_fresh(self.interval)
     }
 
-    /// Opens a document. This blocks while the document is rendered. The metrics are served even
-    /// without a fresh sweep, because `ibscope_up` must then say so.
-    pub(crate) fn read(&self, document: Document) -> Result<Box<dyn Read + Send>, Unavailable> {
+    /// The metrics are served even without a fresh sweep, because `ibscope_up` must then say so.
+    pub(crate) fn reply(&self, document: Document) -> Result<Reply, Unavailable> {
+        if self.is_of_host && matches!(document, Document::Snapshot | Document::Map) {
+            return Err(Unavailable::FabricOnly);
+        }
         let (status, sweep) = self.latest().clone();
         let problem = status.why_not_fresh(self.interval);
-        let body: Box<dyn Read + Send> = match sweep.filter(|_| problem.is_none()) {
-            Some(sweep) => Box::new(sweep.read(document, self.interval)?),
-            None if document == Document::Metrics => Box::new(io::empty()),
-            None => return Err(Unavailable::NotFresh(problem.unwrap_or_default())),
-        };
-        let mut status_metrics = Vec::new();
-        if document == Document::Metrics {
+        let sweep = sweep.filter(|_| problem.is_none());
+        let mut ending = Vec::new();
+        if matches!(document, Document::Metrics(_)) {
             // Writing to memory cannot fail.
-            _ = status.write_metrics(&mut status_metrics, self.interval);
+            _ = status.write_metrics(&mut ending, self.interval);
+        } else if sweep.is_none() {
+            return Err(Unavailable::NotFresh(problem.unwrap_or_default()));
         }
-        Ok(Box::new(body.chain(Cursor::new(status_metrics))))
+        Ok(Reply { document, sweep, ending })
+    }
+}
+
+/// A document of one sweep that is still to be written.
+pub(crate) struct Reply {
+    document: Document,
+    sweep: Option<Arc<Sweep>>,
+    ending: Vec<u8>,
+}
+
+impl Reply {
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(sweep) = &self.sweep {
+            sweep.write(out, &self.document)?;
+        }
+        out.write_all(&self.ending)
+    }
+
+    /// For how long there has been a newer sweep than this reply's.
+    pub(crate) fn outdated_for(&self) -> Option<Duration> {
+        Some(self.sweep.as_ref()?.replaced.get()?.elapsed())
     }
 }

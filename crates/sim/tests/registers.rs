@@ -65,7 +65,7 @@ fn a_get_with_clr_would_clear_the_counters() {
     let to = Address::gsi(snapshot.lid(end).unwrap());
     engine.run(async |client| client.exchange(to, mad).await).unwrap();
     let after = read(&mut engine);
-    assert!(after[end].phy_counters.current().unwrap().statistics.milliseconds() < 1000);
+    assert!(after[end].phy_counters.current().unwrap().statistics().milliseconds() < 1000);
 }
 
 /// Each query takes a round trip of 10 ms, and the device would serve any number at once.

@@ -14,6 +14,7 @@ use crate::options::{
 use crate::outcome::Outcome;
 use crate::stderr::note;
 use ibscope_core::{CollectOptions, Monitor, ReloadingConfig, Schedule, Stop};
+use ibscope_serve::WebConfig;
 
 /// Sweep the fabric at an interval, and serve Prometheus metrics, findings and a map
 #[derive(Args)]
@@ -31,6 +32,10 @@ pub(super) struct Serve {
     /// The address and port to listen on; ':PORT' means every IPv4 address
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:9315")]
     listen: String,
+
+    /// Use TLS and passwords as this file says; it has the format that Prometheus's exporters use
+    #[arg(long = "web.config.file", value_name = "FILE")]
+    web_config: Option<PathBuf>,
 
     /// The time from the start of one sweep to the next
     #[arg(long, value_name = "TIME", value_parser = options::interval, default_value = "30s")]
@@ -75,6 +80,8 @@ impl Serve {
         self.fabric.access.is_long_running = true;
         let mut source = self.state.apply(self.local.source(&self.fabric)?, self.window);
         source.kernel_log = self.kernel_log;
+        let open = |path| WebConfig::open(path, source.observer.clone());
+        let web = self.web_config.as_deref().map(open).transpose()?;
         let files = self.config.files(&self.fabric, self.expect_ports);
         let config = ReloadingConfig::open(files, source.observer.clone())?;
         let options = self.fabric.narrow(CollectOptions {
@@ -88,8 +95,9 @@ impl Serve {
         let monitor = Monitor::open(&source, options, schedule, stop)?;
 
         let (address, every) = (listener.local_addr()?, humantime::format_duration(self.interval));
-        note(format_args!("Listening on http://{address}/, and sweeping every {every}."));
-        ibscope_serve::run(listener, monitor, config, &*source.observer)
+        let scheme = if web.as_ref().is_some_and(WebConfig::has_tls) { "https" } else { "http" };
+        note(format_args!("Listening on {scheme}://{address}/, and sweeping every {every}."));
+        ibscope_serve::run(listener, web, monitor, config, &*source.observer)
             .context("cannot start the server")?;
         Ok(Outcome::Fine)
     }

@@ -276,7 +276,7 @@ impl<'a> Lookup<'a> {
             || repair.is_some_and(|repair| repair.failures > 0);
         let is_a_new_cable = repair.is_some_and(|repair| repair.has_new_cable(self.snapshot));
         let is_empty = |&port: &PortId| {
-            let module = self.snapshot[port].phy.as_ref().and_then(|phy| phy.module.as_ref());
+            let module = self.snapshot[port].phy.as_ref().and_then(|phy| phy.module.as_deref());
             module.is_some_and(|module| !module.is_present())
         };
         let first_sentence =

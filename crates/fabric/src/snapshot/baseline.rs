@@ -63,7 +63,7 @@ macro_rules! compared {
             }
 
             fn remembered(readings: &PortReadings) -> Option<&Self> {
-                readings.$in_readings.as_deref()
+                readings.$in_readings.as_ref()
             }
 
             fn time(&self) -> Duration {
@@ -357,7 +357,7 @@ impl<'a> Baseline<'a> {
             return Err(match (now.fec.error(), now.fec_mode(), earlier) {
                 _ if earlier.is_some() && self.went_down(port) => NoRate::LinkDown,
                 (Some(why), ..) => NoRate::Unread(why),
-                (None, Some(mode), Some(earlier)) if mode != earlier.mode => NoRate::ModeChanged,
+                (None, Some(mode), Some(earlier)) if mode != earlier.mode() => NoRate::ModeChanged,
                 (None, Some(FecMode::Unknown(_)), _) => NoRate::UnknownMode,
                 _ => NoRate::NotOffered,
             });

@@ -234,10 +234,12 @@ impl Node {
     /// A copy of this node with only what a topology file would have.
     pub(super) fn topology(&self) -> Self {
         let ports = self.ports.iter().filter(|port| port.peer.is_some() || port.guid.is_some());
+        let mut exact = Vec::with_capacity(ports.clone().count());
+        exact.extend(ports.map(Port::topology));
         Self {
             system_guid: self.system_guid,
             enhanced_port0: self.enhanced_port0,
-            ports: ports.map(Port::topology).collect(),
+            ports: exact,
             ..self.identity()
         }
     }

@@ -1,6 +1,7 @@
 //! One port: its link, its state and its counters.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
 use ibscope_wire::smp::{
     FecMode, MlnxExtPortInfo, PhysicalState, PortInfo, PortInfoExtended, PortState,
@@ -15,8 +16,8 @@ use crate::{FecSample, Phy, PhyCounters, Readings, Sample, printable};
 /// How many data sources a port has.
 pub(crate) const SOURCES: usize = 3;
 
-/// A port. `None` means unknown.
-#[derive(Clone, Debug, PartialEq)]
+/// A port. `None` means unknown. See [`PortDetails`] for its other fields.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Port {
     pub(crate) number: u8,
@@ -35,12 +36,21 @@ pub struct Port {
     pub width: Option<Width>,
     /// The speed in use.
     pub speed: Option<Speed>,
+    /// Why there is no PortInfo.
+    pub unread: Option<ReadError>,
+    pub(crate) details: Option<Box<PortDetails>>,
+}
+
+/// What was read from a port, beyond its place in the topology. These fields are used as if they
+/// were the [`Port`]'s own. They are kept apart so that a topology, of which a monitor holds
+/// several, takes a quarter of the memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PortDetails {
     /// Its PortInfo, without the key.
     pub info: Option<PortInfo>,
     /// Mellanox's extended port info, read only where the link seems to be QDR.
     pub vendor_info: Option<MlnxExtPortInfo>,
-    /// Why there is no PortInfo.
-    pub unread: Option<ReadError>,
     /// Its standard counters. If only the 64-bit counters could not be read, there is both a value
     /// and an error.
     pub counters: Readings<Sample>,
@@ -60,6 +70,56 @@ pub struct Port {
     pub settings: Option<Box<super::PortSettings>>,
 }
 
+impl Deref for Port {
+    type Target = PortDetails;
+
+    #[inline]
+    fn deref(&self) -> &PortDetails {
+        static NONE: PortDetails = PortDetails {
+            info: None,
+            vendor_info: None,
+            counters: Readings::NONE,
+            fec_info: None,
+            fec: Readings::NONE,
+            phy: None,
+            phy_counters: Readings::NONE,
+            partitions: None,
+            virtual_ports: Vec::new(),
+            settings: None,
+        };
+        self.details.as_deref().unwrap_or(&NONE)
+    }
+}
+
+impl DerefMut for Port {
+    fn deref_mut(&mut self) -> &mut PortDetails {
+        self.details.get_or_insert_default()
+    }
+}
+
+/// Details that are absent equal details that are empty.
+impl PartialEq for Port {
+    fn eq(&self, other: &Self) -> bool {
+        let outline = |port: &Self| {
+            let Self {
+                number,
+                guid,
+                lid,
+                lmc,
+                peer,
+                peer_unread,
+                width,
+                speed,
+                unread,
+                label: _,
+                details: _,
+            } = *port;
+            (number, guid, lid, lmc, peer, peer_unread, width, speed, unread)
+        };
+        outline(self) == outline(other) && self.label == other.label && **self == **other
+    }
+}
+
 impl Port {
     pub(super) const fn new(number: u8) -> Self {
         Self {
@@ -72,45 +132,31 @@ impl Port {
             peer_unread: None,
             width: None,
             speed: None,
-            info: None,
-            vendor_info: None,
             unread: None,
-            counters: Readings::NONE,
-            fec_info: None,
-            fec: Readings::NONE,
-            phy: None,
-            phy_counters: Readings::NONE,
-            partitions: None,
-            virtual_ports: Vec::new(),
-            settings: None,
+            details: None,
         }
+    }
+
+    /// Replaces the details. Empty details take no memory.
+    pub(crate) fn set_details(&mut self, details: PortDetails) {
+        self.details = (details != PortDetails::default()).then(|| Box::new(details));
     }
 
     /// Every data source of this port. The pattern names every field, so that a new source does
     /// not compile until it is listed here.
     pub(crate) fn sources_mut(&mut self) -> [&mut dyn AnyReadings; SOURCES] {
-        let Self {
+        let PortDetails {
             counters,
             fec,
             phy_counters,
-            number: _,
-            guid: _,
-            label: _,
-            lid: _,
-            lmc: _,
-            peer: _,
-            peer_unread: _,
-            width: _,
-            speed: _,
             info: _,
             vendor_info: _,
-            unread: _,
             fec_info: _,
             phy: _,
             partitions: _,
             virtual_ports: _,
             settings: _,
-        } = self;
+        } = &mut **self;
         [counters, fec, phy_counters]
     }
 

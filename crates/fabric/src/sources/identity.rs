@@ -101,7 +101,9 @@ pub(crate) async fn drop_moved(client: &Client, snapshot: &mut Snapshot, before:
     let mut read = Vec::new();
     for (index, node) in snapshot.nodes.iter_mut().enumerate() {
         for port in &mut node.ports {
-            if port.phy.is_some() || port.sources_mut().iter().any(|source| source.is_read()) {
+            if port.phy.is_some()
+                || port.sources_mut().iter().any(|source| source.packed_current().is_some())
+            {
                 read.push(NodeId(index as u32).port(port.number()));
             }
         }

@@ -10,11 +10,11 @@ use crate::{FecSample, PhyCounters, Port, PortKey, Readings, Sample, Snapshot};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PortReadings {
     /// The port counters.
-    pub counters: Option<Box<Sample>>,
+    pub counters: Option<Sample>,
     /// The standard FEC counters.
-    pub fec: Option<Box<FecSample>>,
+    pub fec: Option<FecSample>,
     /// The counters in the PHY registers.
-    pub phy: Option<Box<PhyCounters>>,
+    pub phy: Option<PhyCounters>,
 }
 
 impl PortReadings {
@@ -23,9 +23,9 @@ impl PortReadings {
     pub fn of(port: &Port) -> Self {
         let counters = port.counters.current().filter(|sample| !sample.is_from_listing());
         Self {
-            counters: counters.cloned().map(Box::new),
-            fec: port.fec.current().cloned().map(Box::new),
-            phy: port.phy_counters.current().cloned().map(Box::new),
+            counters: counters.cloned(),
+            fec: port.fec.current().cloned(),
+            phy: port.phy_counters.current().cloned(),
         }
     }
 
@@ -60,12 +60,8 @@ impl PortReadings {
 
     /// Takes each value of `other` that is at least as new as its own value.
     pub fn take_newer(&mut self, other: &Self) {
-        fn newer<T: Clone>(
-            own: &mut Option<Box<T>>,
-            other: &Option<Box<T>>,
-            taken: fn(&T) -> Duration,
-        ) {
-            if other.as_deref().map(taken) >= own.as_deref().map(taken) {
+        fn newer<T: Clone>(own: &mut Option<T>, other: &Option<T>, taken: fn(&T) -> Duration) {
+            if other.as_ref().map(taken) >= own.as_ref().map(taken) {
                 own.clone_from(other);
             }
         }
@@ -86,7 +82,10 @@ impl Snapshot {
         self.nodes().for_each(|(_, node)| *nodes_per_guid.entry(node.guid).or_default() += 1);
         let ports = self.ports().filter(|(id, _)| nodes_per_guid[&self[id.node].guid] == 1);
         let readings = ports.map(|(id, port)| (self.key_of(id), PortReadings::of(port)));
-        readings.filter(|(_, readings)| !readings.is_empty()).collect()
+        let mut set = ReadingSet::default();
+        set.reserve(self.ports().filter(|(_, port)| port.counters.is_read()).count());
+        set.extend(readings.filter(|(_, readings)| !readings.is_empty()));
+        set
     }
 
     /// Makes the values in `set` the current values of their ports. Values from before the snapshot
@@ -99,9 +98,9 @@ impl Snapshot {
                     continue;
                 };
                 values.drop_before(taken.unwrap_or_default().saturating_sub(CLOCK_ROUNDING));
-                port.counters = Readings::boxed(values.counters, port.counters.error());
-                port.fec = Readings::boxed(values.fec, port.fec.error());
-                port.phy_counters = Readings::boxed(values.phy, port.phy_counters.error());
+                port.counters = Readings::new(values.counters, None, port.counters.error());
+                port.fec = Readings::new(values.fec, None, port.fec.error());
+                port.phy_counters = Readings::new(values.phy, None, port.phy_counters.error());
             }
         }
     }

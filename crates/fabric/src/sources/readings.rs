@@ -1,7 +1,9 @@
 //! The holder of one data source of one port: its current value, previous value and read error.
 
-use std::any::Any;
-
+use super::counters::sample::Sample;
+use super::fec::sample::FecSample;
+use super::packed::Packed;
+use super::phy::pages::PhyCounters;
 use crate::ReadError;
 
 /// What is known of one data source of one port.
@@ -10,8 +12,8 @@ use crate::ReadError;
 /// the current value the previous one. So a reader cannot leave an old value looking current.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Readings<T> {
-    current: Option<Box<T>>,
-    previous: Option<Box<T>>,
+    current: Option<T>,
+    previous: Option<T>,
     error: Option<ReadError>,
 }
 
@@ -21,21 +23,17 @@ impl<T> Readings<T> {
 
     /// Readings that come from elsewhere than a live fabric, such as a file.
     pub fn new(current: Option<T>, previous: Option<T>, error: Option<ReadError>) -> Self {
-        Self { current: current.map(Box::new), previous: previous.map(Box::new), error }
-    }
-
-    pub(super) fn boxed(current: Option<Box<T>>, error: Option<ReadError>) -> Self {
-        Self { current, previous: None, error }
+        Self { current, previous, error }
     }
 
     /// The value from the latest read, if that read succeeded.
     pub fn current(&self) -> Option<&T> {
-        self.current.as_deref()
+        self.current.as_ref()
     }
 
     /// The value at the start of the interval, if the source was read more than once.
     pub fn previous(&self) -> Option<&T> {
-        self.previous.as_deref()
+        self.previous.as_ref()
     }
 
     /// Why the latest read failed. A read that failed in part has both a value and an error.
@@ -51,6 +49,18 @@ impl<T> Readings<T> {
     /// Drops the current value, because the link is no longer the one that it describes.
     pub(crate) fn discard(&mut self) {
         self.current = None;
+    }
+
+    /// Drops what was read at a LID that may have been another port's.
+    fn invalidate(&mut self, why: ReadError) {
+        let had_value = self.current.take().is_some();
+        if why == ReadError::DuplicateLid && (had_value || self.error.is_some()) {
+            // Nothing says since when the LID has been shared, so the previous value goes too.
+            self.previous = None;
+            self.error = Some(why);
+        } else if had_value {
+            self.error = Some(why);
+        }
     }
 
     pub(super) fn rotate(&mut self) {
@@ -72,7 +82,7 @@ impl<T> Default for Readings<T> {
 /// What one read of one port gave. With neither a value nor an error, the port does not offer the
 /// source.
 pub(crate) struct ReadResult<T> {
-    pub(crate) value: Option<Box<T>>,
+    pub(crate) value: Option<T>,
     pub(crate) error: Option<ReadError>,
 }
 
@@ -82,51 +92,40 @@ impl<T> ReadResult<T> {
     }
 }
 
-impl<T> From<Result<Option<Box<T>>, ReadError>> for ReadResult<T> {
-    fn from(result: Result<Option<Box<T>>, ReadError>) -> Self {
+impl<T> From<Result<Option<T>, ReadError>> for ReadResult<T> {
+    fn from(result: Result<Option<T>, ReadError>) -> Self {
         result.map_or_else(Self::failed, |value| Self { value, error: None })
     }
 }
 
-/// A copy of a current value, of whichever source.
-pub(crate) type SavedValue = Box<dyn Any + Send + Sync>;
-
 /// The operations that apply to every source of a port, whatever its value type.
 pub(crate) trait AnyReadings {
-    fn is_read(&self) -> bool;
-
-    /// Drops what was read at a LID that may have been another port's.
     fn invalidate(&mut self, why: ReadError);
 
-    fn save_current(&self) -> Option<SavedValue>;
+    fn packed_current(&self) -> Option<&Packed>;
 
-    fn restore_as_previous(&mut self, saved: Option<&SavedValue>);
+    fn set_previous(&mut self, value: Option<Packed>);
 }
 
-impl<T: Clone + Send + Sync + 'static> AnyReadings for Readings<T> {
-    fn is_read(&self) -> bool {
-        self.current.is_some()
-    }
+macro_rules! any_readings {
+    ($($value:ident),*) => {$(
+        impl AnyReadings for Readings<$value> {
+            fn invalidate(&mut self, why: ReadError) {
+                Readings::invalidate(self, why);
+            }
 
-    fn invalidate(&mut self, why: ReadError) {
-        let had_value = self.current.take().is_some();
-        if why == ReadError::DuplicateLid && (had_value || self.error.is_some()) {
-            // Nothing says since when the LID has been shared, so the previous value goes too.
-            self.previous = None;
-            self.error = Some(why);
-        } else if had_value {
-            self.error = Some(why);
+            fn packed_current(&self) -> Option<&Packed> {
+                Some(&self.current.as_ref()?.0)
+            }
+
+            fn set_previous(&mut self, value: Option<Packed>) {
+                self.previous = value.map($value);
+            }
         }
-    }
-
-    fn save_current(&self) -> Option<SavedValue> {
-        Some(self.current.clone()?)
-    }
-
-    fn restore_as_previous(&mut self, saved: Option<&SavedValue>) {
-        self.previous = saved.and_then(|saved| saved.downcast_ref::<T>()).cloned().map(Box::new);
-    }
+    )*};
 }
+
+any_readings!(Sample, FecSample, PhyCounters);
 
 #[cfg(test)]
 mod tests {

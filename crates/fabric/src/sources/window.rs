@@ -1,13 +1,13 @@
 //! Comparing each sweep with the start of a sliding window of time.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
-use super::readings::SavedValue;
+use super::packed::{Packed, WORDS, Words};
 use crate::snapshot::SOURCES;
-use crate::{PortKey, Snapshot};
+use crate::{Port, PortKey, Snapshot};
 
 /// The window slides in this many steps, so it is up to one step too long.
 const STEPS: u32 = 4;
@@ -20,14 +20,78 @@ pub struct SlidingWindow {
 
 #[derive(Default)]
 struct PortHistory {
-    /// Oldest first.
-    checkpoints: VecDeque<Checkpoint>,
-    last_read: Duration,
+    /// The checkpoints, oldest first. Each is the words in which it differs from the one before,
+    /// and then an [`END`]. Few of a port's counters move, so this is far smaller than the values.
+    changes: Box<[ChangedWord]>,
+    /// In nanoseconds.
+    last_read: u64,
 }
 
-struct Checkpoint {
-    at: Duration,
-    values: [Option<SavedValue>; SOURCES],
+/// The index of a word, and its new value. Bytes need no padding.
+type ChangedWord = (u8, [u8; 4]);
+const END: ChangedWord = (u8::MAX, [0; 4]);
+
+impl PortHistory {
+    fn checkpoints(&self) -> impl Iterator<Item = Checkpoint> {
+        let mut checkpoint = Checkpoint::EMPTY;
+        self.changes.split_inclusive(|change| *change == END).map(move |changes| {
+            for &(index, word) in changes.iter().filter(|&&change| change != END) {
+                checkpoint.0[usize::from(index)] = u32::from_ne_bytes(word);
+            }
+            checkpoint
+        })
+    }
+
+    fn set_checkpoints(&mut self, checkpoints: &[Checkpoint]) {
+        let mut changes = SmallVec::<[ChangedWord; 256]>::new();
+        let mut before = &Checkpoint::EMPTY;
+        for checkpoint in checkpoints {
+            for index in 0..Checkpoint::LENGTH {
+                if checkpoint.0[index] != before.0[index] {
+                    changes.push((index as u8, checkpoint.0[index].to_ne_bytes()));
+                }
+            }
+            changes.push(END);
+            before = checkpoint;
+        }
+        self.changes = changes[..].into();
+    }
+}
+
+/// The words of each source's value, then a mask of the sources that have a value, then the time.
+#[derive(Clone, Copy)]
+struct Checkpoint([u32; Self::LENGTH]);
+
+const _: () = assert!(Checkpoint::LENGTH <= END.0 as usize, "a word's index must fit a byte");
+
+impl Checkpoint {
+    const MASK: usize = SOURCES * WORDS;
+    const SECONDS: usize = Self::MASK + 1;
+    const NANOSECONDS: usize = Self::MASK + 2;
+    const LENGTH: usize = Self::MASK + 3;
+    const EMPTY: Self = Self([0; Self::LENGTH]);
+
+    fn of(port: &mut Port, at: Duration) -> Self {
+        let mut words = Self::EMPTY.0;
+        for (source, readings) in port.sources_mut().into_iter().enumerate() {
+            if let Some(value) = readings.packed_current() {
+                words[source * WORDS..][..WORDS].copy_from_slice(&value.words().0);
+                words[Self::MASK] |= 1 << source;
+            }
+        }
+        words[Self::SECONDS] = at.as_secs() as u32;
+        words[Self::NANOSECONDS] = at.subsec_nanos();
+        Self(words)
+    }
+
+    fn at(&self) -> Duration {
+        Duration::new(self.0[Self::SECONDS].into(), self.0[Self::NANOSECONDS])
+    }
+
+    fn value(&self, source: usize) -> Option<Packed> {
+        let words = self.0[source * WORDS..].first_chunk()?;
+        (self.0[Self::MASK] >> source & 1 == 1).then(|| Packed::new(Words(*words)))
+    }
 }
 
 impl SlidingWindow {
@@ -43,31 +107,37 @@ impl SlidingWindow {
         for node in &snapshot.nodes {
             *nodes_per_guid.entry(node.guid).or_default() += 1;
         }
+        let mut checkpoints = Vec::new();
         for node in &mut snapshot.nodes {
             // Nodes that share a GUID would be compared with each other.
             let is_unique = nodes_per_guid[&node.guid] == 1;
             for port in &mut node.ports {
                 if !is_unique || !port.counters.is_read() {
-                    port.sources_mut().into_iter().for_each(|it| it.restore_as_previous(None));
+                    port.sources_mut().into_iter().for_each(|it| it.set_previous(None));
                     continue;
                 }
                 let history = self.ports.entry((node.guid, port.number())).or_default();
-                history.last_read = now;
-                let checkpoints = &mut history.checkpoints;
-                while checkpoints.get(1).is_some_and(|next| next.at + self.length <= now) {
-                    checkpoints.pop_front();
-                }
+                history.last_read = now.as_nanos() as u64;
+                checkpoints.clear();
+                checkpoints.extend(history.checkpoints());
+                let later = checkpoints.iter().skip(1);
+                let first = later.take_while(|next| next.at() + self.length <= now).count();
                 for (index, source) in port.sources_mut().into_iter().enumerate() {
-                    let oldest = checkpoints.iter().find_map(|past| past.values[index].as_ref());
-                    source.restore_as_previous(oldest);
+                    let oldest = checkpoints[first..].iter().find_map(|past| past.value(index));
+                    source.set_previous(oldest);
                 }
-                if checkpoints.back().is_none_or(|last| last.at + self.length / STEPS <= now) {
-                    let values = port.sources_mut().map(|source| source.save_current());
-                    checkpoints.push_back(Checkpoint { at: now, values });
+                let is_due =
+                    checkpoints.last().is_none_or(|last| last.at() + self.length / STEPS <= now);
+                if is_due {
+                    checkpoints.push(Checkpoint::of(port, now));
+                }
+                if is_due || first > 0 {
+                    history.set_checkpoints(&checkpoints[first..]);
                 }
             }
         }
-        self.ports.retain(|_, history| history.last_read + self.length >= now);
+        self.ports
+            .retain(|_, history| Duration::from_nanos(history.last_read) + self.length >= now);
     }
 }
 
@@ -118,7 +188,7 @@ mod tests {
                 410..435 => {}
                 _ => assert_eq!(downs, 0, "{second}"),
             }
-            assert!(history.ports[&(Guid(1), 1)].checkpoints.len() <= STEPS as usize + 2);
+            assert!(history.ports[&(Guid(1), 1)].checkpoints().count() <= STEPS as usize + 2);
         }
     }
 

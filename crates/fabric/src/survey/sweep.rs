@@ -92,7 +92,7 @@ async fn read_agent(client: &Client, snapshot: &Snapshot, agent: Agent) -> Answe
     };
     let with_fec: Vec<_> = (answer.ports.iter())
         .filter_map(|(id, read)| {
-            Some((*id, read.value.as_ref()?.offered, snapshot[*id].fec_mode()?))
+            Some((*id, read.value.as_ref()?.offered(), snapshot[*id].fec_mode()?))
         })
         .collect();
     if !with_fec.is_empty() {
@@ -173,7 +173,7 @@ async fn recheck_ports(
         let is_agent = snapshot.agent_port(id) == id;
         let is_read = status.is_ok();
         ports::record(&mut port, status, is_agent);
-        port.fec_info = mode.or(port.fec_info);
+        port.fec_info = mode.or(port.fec_info.take());
         has_changed |= !is_read || link_state(&port) != link_state(&snapshot[id]);
         if is_read && is_confirmed {
             let is_down = !port.info.as_ref().is_some_and(PortInfo::is_up);

@@ -96,7 +96,8 @@ pub async fn verify_with_counters(
         let ports = || agent.numbers.iter().map(|&number| &remembered[then.node.port(number)]);
         // The standard FEC counters are judged together with the traffic counters.
         let skips_traffic = traffic == Traffic::WhereChecked && !ports().any(|p| p.fec.is_read());
-        let offered = ports().find_map(|port| port.counters.current()).map(|sample| sample.offered);
+        let offered =
+            ports().find_map(|port| port.counters.current()).map(|sample| sample.offered());
         agent.offered = offered.filter(|offered| offered.has_extended());
         agent.skips_traffic = skips_traffic;
     }

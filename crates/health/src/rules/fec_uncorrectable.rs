@@ -74,7 +74,7 @@ fn lost_blocks(context: &Context<'_>, end: PortId) -> Option<Loss> {
 /// If the port counters show symbol errors too, `link-errors` reports them.
 fn lost_bits(context: &Context<'_>, end: PortId) -> Option<Loss> {
     let port = &context.snapshot[end];
-    if port.phy_counters.current()?.statistics.symbol_errors() == 0
+    if port.phy_counters.current()?.statistics().symbol_errors() == 0
         || !has_fec(port)
         || context.has_symbol_errors(end)
     {

@@ -222,7 +222,7 @@ fn obstacle(
 /// Puts the step that is due in place of the advice to reseat the cable.
 fn advise_next_step(snapshot: &Snapshot, repair: &Repair, finding: &mut Finding) {
     let is_empty = repair.port_in(snapshot).is_some_and(|port| {
-        let module = snapshot[port].phy.as_ref().and_then(|phy| phy.module.as_ref());
+        let module = snapshot[port].phy.as_ref().and_then(|phy| phy.module.as_deref());
         module.is_some_and(|module| !module.is_present())
     });
     let advice = finding.action.to_lowercase();

@@ -89,10 +89,10 @@ fn update_latest(comparison: &mut Comparison, state: &State, now: &Snapshot) {
             Arc::make_mut(&mut next.restarts).insert(port, readings.clone());
             continue;
         };
-        let samples = before.counters.as_deref().zip(readings.counters.as_deref());
+        let samples = before.counters.as_ref().zip(readings.counters.as_ref());
         if let Some(cleared) = samples.and_then(|(before, now)| before.cleared_before(now)) {
             let restart = Arc::make_mut(&mut next.restarts).entry(port).or_default();
-            restart.counters = Some(Box::new(cleared));
+            restart.counters = Some(cleared);
         }
     }
     for (&port, before) in state.latest.iter() {

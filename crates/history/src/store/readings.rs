@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, params};
 
+use super::blob;
 use super::subjects::Subject;
 use crate::error::Result;
 use crate::run::LONGEST_WINDOW;
@@ -26,8 +27,8 @@ pub(crate) fn window_start(times: &[Time], now: Time, window: Duration) -> Optio
 }
 
 pub(crate) fn get(db: &Connection, subject: &Subject, time: Time) -> Result<Vec<u8>> {
-    let sql = "SELECT data FROM readings WHERE subject = ? AND time = ?";
-    Ok(db.query_row(sql, params![subject.id, time], |row| row.get(0))?)
+    let sql = "SELECT rowid FROM readings WHERE subject = ? AND time = ?";
+    blob::read(db, "readings", db.query_row(sql, params![subject.id, time], |row| row.get(0))?)
 }
 
 /// Stores the newest reading. Later readings are from before the clock was set back, and go.
@@ -40,8 +41,9 @@ pub(crate) fn add(db: &Connection, subject: &Subject, now: Time, data: &[u8]) ->
             params![subject.id, time],
         )?;
     }
-    db.execute("INSERT INTO readings VALUES (?, ?, ?)", params![subject.id, now, data])?;
-    Ok(())
+    let row = params![subject.id, now, blob::room_for(data)?];
+    db.execute("INSERT INTO readings VALUES (?, ?, ?)", row)?;
+    blob::fill(db, "readings", data)
 }
 
 /// Those of the `earlier` readings that no window needs, once there is a reading from `now`.

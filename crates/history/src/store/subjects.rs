@@ -3,6 +3,7 @@
 use ibscope_fabric::Snapshot;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use super::blob;
 use crate::error::{Error, Result};
 use crate::time::Time;
 
@@ -75,8 +76,9 @@ impl Subject {
     }
 
     pub(crate) fn document(&self, db: &Connection, name: &str) -> Result<Option<Vec<u8>>> {
-        let sql = "SELECT data FROM documents WHERE subject = ? AND name = ?";
-        Ok(db.query_row(sql, params![self.id, name], |row| row.get(0)).optional()?)
+        let sql = "SELECT rowid FROM documents WHERE subject = ? AND name = ?";
+        let row = db.query_row(sql, params![self.id, name], |row| row.get(0)).optional()?;
+        row.map(|row| blob::read(db, "documents", row)).transpose()
     }
 
     /// A document that every run stores.
@@ -85,8 +87,9 @@ impl Subject {
     }
 
     pub(crate) fn set_document(&self, db: &Connection, name: &str, data: &[u8]) -> Result<()> {
-        db.execute("REPLACE INTO documents VALUES (?, ?, ?)", params![self.id, name, data])?;
-        Ok(())
+        let row = params![self.id, name, blob::room_for(data)?];
+        db.execute("REPLACE INTO documents VALUES (?, ?, ?)", row)?;
+        blob::fill(db, "documents", data)
     }
 }
 

@@ -102,7 +102,7 @@ impl Cables {
             };
             let phy = snapshot[node.port(number)].phy.get_or_insert_default();
             added += usize::from(phy.module.is_none());
-            phy.module.get_or_insert(module);
+            phy.module.get_or_insert(Box::new(module));
         }
         let mut warnings = Vec::new();
         if unplaced > 0 {

@@ -49,7 +49,7 @@ const SENT: PowerNames = power_names!("TX");
 pub(super) fn read_cable_info(builder: &mut Builder, row: &Row<'_>) -> Result<(), FileError> {
     let port = builder.port(row)?;
     if let Some(module) = parse(|(column, _)| row.raw(column)) {
-        builder.snapshot[port].phy.get_or_insert_default().module = Some(module);
+        builder.snapshot[port].phy.get_or_insert_default().module = Some(Box::new(module));
     }
     Ok(())
 }

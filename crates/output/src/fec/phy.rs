@@ -133,7 +133,8 @@ impl<'a> Phy<'a> {
     pub(super) fn json(&self) -> JsonPhy {
         let (quality, mode) = (self.quality.as_ref(), self.port.phy_mode());
         let [effective_ber, symbol_ber, retransmitted] = self.rates().map(|it| it.map(Ratio::from));
-        let totals = self.port.phy_counters.current().and_then(|all| all.retransmissions.as_ref());
+        let totals = self.port.phy_counters.current().and_then(|all| all.retransmissions());
+        let totals = totals.as_ref();
         JsonPhy {
             mode,
             mode_code: mode.map(PhyMode::code),

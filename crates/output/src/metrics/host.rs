@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use ibscope_fabric::local::{HostReadings, LocalCounters, LocalPort};
 use ibscope_wire::{Counter, Unit};
 
-use super::{Labels, counter_help, family};
+use super::{Collector, Labels, counter_help, family};
 
 /// The files in `counters` that node_exporter knows, and its names for them.
 const STANDARD: [(&str, &str); 22] = [
@@ -67,13 +67,37 @@ const HARDWARE: [(&str, &str); 29] = [
     ("rx_write_requests", "rx_write_requests"),
 ];
 
+/// A port with its labels and its counters.
+type Labelled<'a> = (Labels, &'a LocalPort, &'a LocalCounters);
+
 /// Writes the state and the counters of each port.
 pub fn write(out: &mut dyn Write, host: &HostReadings) -> io::Result<()> {
+    Collector::HOST.iter().try_for_each(|&collector| write_collector(out, host, collector))
+}
+
+/// Writes the ports' metrics that belong to `collector`.
+pub fn write_collector(
+    out: &mut dyn Write,
+    host: &HostReadings,
+    collector: Collector,
+) -> io::Result<()> {
     let labelled: Vec<_> = (host.ports.iter().zip(&host.counters))
         .map(|(port, counters)| {
             (Labels::of("device", &port.device).and("port", port.number), port, counters)
         })
         .collect();
+    match collector {
+        Collector::Infiniband => infiniband(out, host, &labelled),
+        Collector::Driver => driver(out, host, &labelled),
+        _ => Ok(()),
+    }
+}
+
+fn infiniband(
+    out: &mut dyn Write,
+    host: &HostReadings,
+    labelled: &[Labelled<'_>],
+) -> io::Result<()> {
     let mut each =
         |name: &str, help: &str, value: &dyn Fn(&LocalPort, &LocalCounters) -> Option<u128>| {
             let samples = labelled
@@ -117,8 +141,10 @@ pub fn write(out: &mut dyn Write, host: &HostReadings) -> io::Result<()> {
         })
     });
     let devices = devices.collect::<BTreeSet<_>>().into_iter().map(|labels| (labels, 1));
-    family(out, "node_infiniband_info", "The device's board, firmware and chip.", devices)?;
+    family(out, "node_infiniband_info", "The device's board, firmware and chip.", devices)
+}
 
+fn driver(out: &mut dyn Write, host: &HostReadings, labelled: &[Labelled<'_>]) -> io::Result<()> {
     let rest = labelled.iter().flat_map(|(labels, _, counters)| {
         let unnamed = counters
             .hardware

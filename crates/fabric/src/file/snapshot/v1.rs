@@ -331,9 +331,12 @@ impl StoredPort {
             peer_unread,
             width,
             speed,
+            unread,
+            details: _,
+        } = port;
+        let crate::PortDetails {
             info,
             vendor_info,
-            unread,
             counters,
             fec_info,
             fec,
@@ -342,7 +345,7 @@ impl StoredPort {
             partitions,
             virtual_ports,
             settings,
-        } = port;
+        } = &**port;
         Self {
             port: *number,
             guid: *guid,
@@ -378,7 +381,7 @@ impl TryFrom<StoredPort> for Port {
 
     fn try_from(stored: StoredPort) -> Result<Self, String> {
         let (phy, phy_error) = stored.phy.map(|phy| phy.restore()).unwrap_or_default();
-        Ok(Self {
+        let mut port = Self {
             number: stored.port,
             guid: stored.guid,
             label: stored.label,
@@ -388,9 +391,12 @@ impl TryFrom<StoredPort> for Port {
             peer_unread: stored.peer_unread,
             width: stored.width,
             speed: stored.speed,
+            unread: stored.unread,
+            details: None,
+        };
+        port.set_details(crate::PortDetails {
             info: stored.info,
             vendor_info: stored.vendor_info,
-            unread: stored.unread,
             counters: Readings::new(
                 stored.counters.map(Sample::try_from).transpose()?,
                 stored.earlier_counters.map(Sample::try_from).transpose()?,
@@ -403,7 +409,8 @@ impl TryFrom<StoredPort> for Port {
             partitions: stored.partitions,
             virtual_ports: stored.virtual_ports,
             settings: stored.settings,
-        })
+        });
+        Ok(port)
     }
 }
 

@@ -56,7 +56,7 @@ impl Agent {
         };
         let known =
             numbers.iter().find_map(|&number| snapshot[port.node.port(number)].counters.previous());
-        let offered = known.map(|sample| sample.offered);
+        let offered = known.map(|sample| sample.offered());
         Self { port, lid, offered, numbers, skips_traffic: false }
     }
 
@@ -109,9 +109,7 @@ impl Agent {
                     && has_no_extended_errors(client, lid, offered).await
                 {
                     let zeros = Sample::new(offered, (PortCounters::default(), at), None);
-                    return ports
-                        .map(|port| (port, Ok(Some(zeros.clone().into())).into()))
-                        .collect();
+                    return ports.map(|port| (port, Ok(Some(zeros.clone())).into())).collect();
                 }
                 let reads = ports.map(|port| read_port(client, lid, offered, port, error_free_at));
                 gather_from_one(client, reads).await
@@ -206,7 +204,7 @@ async fn read_port(
     };
     match basic {
         Ok(basic) => {
-            let value = Some(Box::new(Sample::new(offered, basic, extended)));
+            let value = Some(Sample::new(offered, basic, extended));
             (port, ReadResult { value, error })
         }
         Err(why) => (port, ReadResult::failed(why)),

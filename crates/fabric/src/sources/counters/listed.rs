@@ -8,7 +8,7 @@ use ibscope_wire::{Counter, CounterKind, Record};
 use super::sample::{IMPLAUSIBLE_COUNT, Sample};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct CounterSet(u32);
+pub(super) struct CounterSet(pub(super) u32);
 
 impl CounterSet {
     pub(super) fn contains(self, counter: Counter) -> bool {
@@ -58,21 +58,21 @@ impl Sample {
                 field.set(basic.as_bytes_mut(), value);
             }
         }
-        Self {
+        Self::with_listed(
             offered,
-            basic: (basic, Duration::ZERO),
-            extended: offered.has_extended().then_some((extended, Duration::ZERO)),
-            listed: Some(plausible.map(|&(counter, _)| counter).collect()),
-        }
+            (basic, Duration::ZERO),
+            offered.has_extended().then_some((extended, Duration::ZERO)),
+            Some(plausible.map(|&(counter, _)| counter).collect()),
+        )
     }
 
     /// Whether the sample comes from [`Sample::from_listing`].
     pub fn is_from_listing(&self) -> bool {
-        self.listed.is_some()
+        self.listed().is_some()
     }
 
     /// Whether any error counter is known. Only a sample from a listing can lack them all.
     pub fn has_error_counters(&self) -> bool {
-        self.listed.is_none_or(|listed| listed.iter().any(Counter::is_mandatory_error))
+        self.listed().is_none_or(|listed| listed.iter().any(Counter::is_mandatory_error))
     }
 }

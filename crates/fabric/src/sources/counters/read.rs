@@ -95,7 +95,7 @@ pub async fn read_counters_of_down_ports(client: &Client, snapshot: &mut Snapsho
             .ports()
             .iter()
             .find_map(|port| port.counters.current())
-            .map(|sample| sample.offered);
+            .map(|sample| sample.offered());
         let has_failed =
             offered.is_none() && node.ports().iter().any(|port| port.counters.error().is_some());
         let down = node.ports().iter().filter(|port| port.is_down() && !port.counters.is_read());

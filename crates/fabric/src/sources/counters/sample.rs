@@ -7,9 +7,21 @@ use ibscope_wire::{Counter, CounterKind, Field, Record};
 use serde::Serialize;
 
 use super::listed::CounterSet;
+use crate::sources::packed::{Packed, Words};
 
 /// Real adapters report values near 2^64 in 64-bit error counters that have counted nothing.
 pub(super) const IMPLAUSIBLE_COUNT: u64 = 1 << 63;
+
+/// The word at which each part of a sample starts.
+const OFFERED: usize = 0;
+const BASIC_TIME: usize = 2;
+const EXTENDED_TIME: usize = 4;
+const FLAGS: usize = 6;
+const BASIC: usize = 7;
+const EXTENDED: usize = 18;
+/// The flags. The lower bits of their word are the counters that a listing gives.
+const HAS_EXTENDED: u32 = 1 << 31;
+const IS_LISTED: u32 = 1 << 30;
 
 /// The attribute that a value was read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -80,13 +92,7 @@ impl Change {
 
 /// A port's counters as its agent gave them, each attribute with the time of its reply.
 #[derive(Clone, Debug)]
-pub struct Sample {
-    pub(crate) offered: PmaCapabilities,
-    pub(super) basic: (PortCounters, Duration),
-    pub(super) extended: Option<(PortCountersExtended, Duration)>,
-    /// If the sample comes from another tool's listing, the counters that the listing gives.
-    pub(super) listed: Option<CounterSet>,
-}
+pub struct Sample(pub(in crate::sources) Packed);
 
 impl Sample {
     /// Joins the replies of an agent that offers `offered`. Times count from the Unix epoch.
@@ -95,48 +101,83 @@ impl Sample {
         basic: (PortCounters, Duration),
         extended: Option<(PortCountersExtended, Duration)>,
     ) -> Self {
-        // A snapshot file stores microseconds. Round now, so that rates from a file equal the live
-        // rates.
-        let basic = (basic.0, whole_micros(basic.1));
-        let extended = extended.map(|(counters, at)| (counters, whole_micros(at)));
-        Self { offered, basic, extended, listed: None }
+        Self::with_listed(offered, basic, extended, None)
+    }
+
+    /// If the sample comes from another tool's listing, `listed` has the counters that it gives.
+    pub(super) fn with_listed(
+        offered: PmaCapabilities,
+        basic: (PortCounters, Duration),
+        extended: Option<(PortCountersExtended, Duration)>,
+        listed: Option<CounterSet>,
+    ) -> Self {
+        let mut words = Words::ZERO;
+        words.set_number(OFFERED, offered.0);
+        words.set_record(BASIC, &basic.0);
+        words.set_time(BASIC_TIME, basic.1);
+        words.0[FLAGS] = listed.map_or(0, |listed| listed.0 | IS_LISTED);
+        if let Some((counters, at)) = extended {
+            words.set_record(EXTENDED, &counters);
+            words.set_time(EXTENDED_TIME, at);
+            words.0[FLAGS] |= HAS_EXTENDED;
+        }
+        Self(Packed::new(words))
     }
 
     /// The arguments of [`Sample::new`].
     pub fn parts(
         &self,
-    ) -> (PmaCapabilities, &(PortCounters, Duration), Option<&(PortCountersExtended, Duration)>)
-    {
-        (self.offered, &self.basic, self.extended.as_ref())
+    ) -> (PmaCapabilities, (PortCounters, Duration), Option<(PortCountersExtended, Duration)>) {
+        let extended = || (self.0.record(EXTENDED), self.0.time(EXTENDED_TIME));
+        let basic = (self.0.record(BASIC), self.0.time(BASIC_TIME));
+        (self.offered(), basic, self.has_extended().then(extended))
+    }
+
+    #[inline]
+    pub(crate) fn offered(&self) -> PmaCapabilities {
+        PmaCapabilities(self.0.number(OFFERED))
+    }
+
+    #[inline]
+    pub(super) fn listed(&self) -> Option<CounterSet> {
+        let flags = self.0.word(FLAGS);
+        (flags & IS_LISTED != 0).then_some(CounterSet(flags & (IS_LISTED - 1)))
+    }
+
+    #[inline]
+    fn has_extended(&self) -> bool {
+        self.0.word(FLAGS) & HAS_EXTENDED != 0
     }
 
     /// If counters were cleared between this sample and `later`, returns this sample with zero in
     /// those counters. A change since that sample is then what was counted after the clearing.
     /// Traffic counters are left alone, because their reset shows that a host rebooted.
     pub fn cleared_before(&self, later: &Self) -> Option<Self> {
-        let mut cleared: Option<Self> = None;
+        let offered = self.offered();
+        let mut cleared = None;
         for &counter in Counter::ALL.iter().filter(|it| it.kind() != CounterKind::Traffic) {
-            if let Some(field) = counter.basic_field(self.offered)
-                && field.get(later.basic.0.as_bytes()) < field.get(self.basic.0.as_bytes())
+            if let Some(field) = counter.basic_field(offered)
+                && later.0.field(BASIC, field) < self.0.field(BASIC, field)
             {
-                field.set(cleared.get_or_insert_with(|| self.clone()).basic.0.as_bytes_mut(), 0);
+                let (_, (record, _), _) = cleared.get_or_insert_with(|| self.parts());
+                field.set(record.as_bytes_mut(), 0);
             }
-            if let Some(field) = counter.wide_field(self.offered)
-                && let Some(((then, _), (now, _))) =
-                    self.extended.as_ref().zip(later.extended.as_ref())
-                && field.get(now.as_bytes()) < field.get(then.as_bytes())
-                && field.get(then.as_bytes()) < IMPLAUSIBLE_COUNT
-                && let Some((record, _)) = &mut cleared.get_or_insert_with(|| self.clone()).extended
+            if let Some(field) = counter.wide_field(offered)
+                && later.has_extended()
+                && later.0.field(EXTENDED, field) < self.0.field(EXTENDED, field)
+                && self.0.field(EXTENDED, field) < IMPLAUSIBLE_COUNT
+                && let (_, _, Some((record, _))) = cleared.get_or_insert_with(|| self.parts())
             {
                 field.set(record.as_bytes_mut(), 0);
             }
         }
         cleared
+            .map(|(_, basic, extended)| Self::with_listed(offered, basic, extended, self.listed()))
     }
 
     /// When the counters were read, since the Unix epoch.
     pub fn taken(&self) -> Duration {
-        self.extended.as_ref().map_or(self.basic.1, |(_, at)| self.basic.1.max(*at))
+        self.0.time(BASIC_TIME).max(self.0.time(EXTENDED_TIME))
     }
 
     /// The counter's value, or `None` if the agent does not keep it or it was not read.
@@ -144,7 +185,7 @@ impl Sample {
     /// Traffic comes from PortCountersExtended if the agent offers it. For any other counter, this
     /// is the larger of the two attributes' values. An implausible 64-bit value is ignored.
     pub fn get(&self, counter: Counter) -> Option<Reading> {
-        match self.sources(counter).map(|source| source.map(|(reading, _)| reading)) {
+        match self.sources(counter) {
             [Some(basic), Some(extended)] if extended.value > basic.value => Some(extended),
             [basic, extended] => basic.or(extended),
         }
@@ -161,13 +202,15 @@ impl Sample {
         }
         let [old_basic, old_extended] = earlier.sources(counter);
         let [basic, extended] = self.sources(counter);
-        let change = |old: Option<_>, new: Option<_>| Some(Change::between(old?, new?));
+        let change = |old: Option<_>, new: Option<_>, time| {
+            Some(Change::between((old?, earlier.0.time(time)), (new?, self.0.time(time))))
+        };
         // An extended counter that is not ahead of the basic counter may be stuck, so its lack of
         // change proves nothing.
-        let extended_is_counting = basic
-            .zip(extended)
-            .is_none_or(|((basic, _), (extended, _))| extended.value > basic.value);
-        match (change(old_basic, basic), change(old_extended, extended)) {
+        let extended_is_counting =
+            basic.zip(extended).is_none_or(|(basic, extended)| extended.value > basic.value);
+        match (change(old_basic, basic, BASIC_TIME), change(old_extended, extended, EXTENDED_TIME))
+        {
             (Some(basic), Some(extended)) if extended.amount > basic.amount => Some(extended),
             (Some(basic), Some(extended))
                 if extended_is_counting && basic.kind == ChangeKind::Saturated =>
@@ -179,30 +222,25 @@ impl Sample {
     }
 
     #[inline]
-    fn sources(&self, counter: Counter) -> [Option<(Reading, Duration)>; 2] {
-        if self.listed.is_some_and(|listed| !listed.contains(counter)) {
+    fn sources(&self, counter: Counter) -> [Option<Reading>; 2] {
+        if self.listed().is_some_and(|listed| !listed.contains(counter)) {
             return [None, None];
         }
-        let read = |field: &Field, bytes: &[u8], source, at| {
-            let value = field.get(bytes);
-            (Reading { value, source, saturated: value == field.ceiling() }, at)
+        let read = |field: &Field, start, source| {
+            let value = self.0.field(start, field);
+            Reading { value, source, saturated: value == field.ceiling() }
         };
+        let offered = self.offered();
         let is_traffic = counter.kind() == CounterKind::Traffic;
-        let extended_field = counter.wide_field(self.offered);
+        let extended_field = counter.wide_field(offered);
         // An agent that has extended traffic counters may leave the basic ones at zero.
         let basic_field =
-            counter.basic_field(self.offered).filter(|_| !(is_traffic && extended_field.is_some()));
-        let basic = basic_field
-            .map(|field| read(field, self.basic.0.as_bytes(), Source::PortCounters, self.basic.1));
-        let extended = extended_field.zip(self.extended.as_ref()).map(|(field, (counters, at))| {
-            read(field, counters.as_bytes(), Source::PortCountersExtended, *at)
-        });
-        [basic, extended.filter(|(reading, _)| is_traffic || reading.value < IMPLAUSIBLE_COUNT)]
+            counter.basic_field(offered).filter(|_| !(is_traffic && extended_field.is_some()));
+        let basic = basic_field.map(|field| read(field, BASIC, Source::PortCounters));
+        let extended = (extended_field.filter(|_| self.has_extended()))
+            .map(|field| read(field, EXTENDED, Source::PortCountersExtended));
+        [basic, extended.filter(|reading| is_traffic || reading.value < IMPLAUSIBLE_COUNT)]
     }
-}
-
-fn whole_micros(time: Duration) -> Duration {
-    Duration::from_micros(time.as_micros() as u64)
 }
 
 #[cfg(test)]
@@ -236,13 +274,13 @@ mod tests {
     fn traffic_comes_from_the_attribute_that_the_agent_offers() {
         let full = symbols(0, 0, 0);
         assert_eq!(full.get(Counter::XmitData).unwrap().value, 7);
-        let basic = Sample::new(PmaCapabilities(0), full.basic.clone(), None);
+        let basic = Sample::new(PmaCapabilities(0), full.parts().1, None);
         assert!(basic.get(Counter::XmitData).unwrap().saturated);
         assert_eq!(
             (basic.get(Counter::XmitWait), basic.get(Counter::UnicastRcvPackets)),
             (None, None)
         );
-        assert_eq!(Sample::new(ALL, full.basic, None).get(Counter::XmitData), None);
+        assert_eq!(Sample::new(ALL, full.parts().1, None).get(Counter::XmitData), None);
     }
 
     #[test]

@@ -68,14 +68,14 @@ impl StoredCounters {
 
 impl From<&Sample> for StoredSample {
     fn from(sample: &Sample) -> Self {
-        let Sample { offered, ref basic, ref extended, listed } = *sample;
+        let (offered, basic, extended) = sample.parts();
         Self {
             capabilities: offered.0,
-            basic: StoredCounters::of(basic, |counter| counter.basic_field(offered)),
+            basic: StoredCounters::of(&basic, |counter| counter.basic_field(offered)),
             extended: extended.as_ref().map(|extended| {
                 StoredCounters::of(extended, |counter| counter.wide_field(offered))
             }),
-            listed: listed.map(|listed| listed.iter().collect()),
+            listed: sample.listed().map(|listed| listed.iter().collect()),
         }
     }
 }
@@ -90,6 +90,6 @@ impl TryFrom<StoredSample> for Sample {
             .extended
             .map(|extended| extended.restore(|counter| counter.wide_field(offered)))
             .transpose()?;
-        Ok(Self { offered, basic, extended, listed: stored.listed.map(CounterSet::from_iter) })
+        Ok(Self::with_listed(offered, basic, extended, stored.listed.map(CounterSet::from_iter)))
     }
 }

@@ -60,13 +60,13 @@ async fn read_counters(
     snapshot: &Snapshot,
     port: PortId,
     mode: Option<FecMode>,
-) -> Result<Option<Box<FecSample>>, ReadError> {
+) -> Result<Option<FecSample>, ReadError> {
     let Some(mode) = mode else { return Ok(None) };
     // If the port counters were read, the agent answers and the LID belongs to this port.
     let Some((sample, lid)) = snapshot[port].counters.current().zip(snapshot.lid(port)) else {
         return snapshot[port].counters.error().map_or(Ok(None), Err);
     };
-    read_sample(client, lid, port.number, sample.offered, mode).await
+    read_sample(client, lid, port.number, sample.offered(), mode).await
 }
 
 pub(crate) async fn read_sample(
@@ -75,10 +75,10 @@ pub(crate) async fn read_sample(
     port: u8,
     offered: PmaCapabilities,
     mode: FecMode,
-) -> Result<Option<Box<FecSample>>, ReadError> {
+) -> Result<Option<FecSample>, ReadError> {
     let Some(layout) = meaningful_layout(offered, mode) else { return Ok(None) };
     let counters = read_layout(client, lid, port, layout).await?;
-    Ok(Some(Box::new(FecSample::new(mode, counters, client.now()))))
+    Ok(Some(FecSample::new(mode, counters, client.now())))
 }
 
 /// An agent without the RS layout still answers for an RS link, with counters that mean nothing.

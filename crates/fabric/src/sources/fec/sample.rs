@@ -5,11 +5,18 @@ use std::time::Duration;
 
 use ibscope_wire::pma::{PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRs};
 use ibscope_wire::smp::FecMode;
-use ibscope_wire::{Field, Rate, Record};
+use ibscope_wire::{Field, Rate};
 
+use crate::sources::packed::{Packed, Words};
 use crate::{Estimate, NoRate, Quality};
 
 const LANES: usize = 12;
+
+/// The word at which each part of a sample starts.
+const MODE: usize = 0;
+const IS_REED_SOLOMON: usize = 1;
+const TIME: usize = 2;
+const COUNTERS: usize = 4;
 
 /// A port's PortExtendedSpeedsCounters, in the layout that its mode gives them.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,15 +30,7 @@ pub enum FecCounters {
 
 /// A port's FEC counters at one time.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FecSample {
-    /// The mode that the port ran.
-    pub mode: FecMode,
-    /// The counters.
-    pub counters: FecCounters,
-    /// Microseconds since the Unix epoch.
-    pub(super) at: u64,
-}
+pub struct FecSample(pub(in crate::sources) Packed);
 
 /// The fields that a mode's rates come from.
 struct Fields {
@@ -47,26 +46,49 @@ fn elements(field: Field) -> impl Iterator<Item = Field> {
 impl FecSample {
     /// The counters that a port running `mode` gave at `at`, counted from the Unix epoch.
     pub fn new(mode: FecMode, counters: FecCounters, at: Duration) -> Self {
-        Self { mode, counters, at: at.as_micros() as u64 }
+        let mut words = Words::ZERO;
+        words.0[MODE] = mode.code().into();
+        words.0[IS_REED_SOLOMON] = matches!(counters, FecCounters::ReedSolomon(_)).into();
+        words.set_time(TIME, at);
+        match &counters {
+            FecCounters::Lanes(record) => words.set_record(COUNTERS, record),
+            FecCounters::ReedSolomon(record) => words.set_record(COUNTERS, record),
+        }
+        Self(Packed::new(words))
+    }
+
+    /// The mode that the port ran.
+    pub fn mode(&self) -> FecMode {
+        FecMode::from_code(self.0.word(MODE) as u16)
+    }
+
+    /// The counters.
+    pub fn counters(&self) -> FecCounters {
+        if self.is_reed_solomon() {
+            FecCounters::ReedSolomon(self.0.record(COUNTERS))
+        } else {
+            FecCounters::Lanes(self.0.record(COUNTERS))
+        }
     }
 
     /// When the counters were read, since the Unix epoch.
     pub fn taken(&self) -> Duration {
-        Duration::from_micros(self.at)
+        self.0.time(TIME)
     }
 
-    fn bytes(&self) -> &[u8] {
-        match &self.counters {
-            FecCounters::Lanes(counters) => counters.as_bytes(),
-            FecCounters::ReedSolomon(counters) => counters.as_bytes(),
-        }
+    fn is_reed_solomon(&self) -> bool {
+        self.0.word(IS_REED_SOLOMON) != 0
+    }
+
+    fn get(&self, field: Field) -> u64 {
+        self.0.field(COUNTERS, &field)
     }
 
     fn fields(&self) -> Fields {
         type Lanes = PortExtendedSpeedsCounters;
         type Rs = PortExtendedSpeedsCountersRs;
-        let (lanes, corrected_total, uncorrectable) = match (&self.counters, self.mode) {
-            (FecCounters::ReedSolomon(_), _) => {
+        let (lanes, corrected_total, uncorrectable) = match (self.is_reed_solomon(), self.mode()) {
+            (true, _) => {
                 (Rs::LANE_SYMBOLS, Some(Rs::CORRECTED_SYMBOLS), Some(Rs::UNCORRECTABLE_BLOCKS))
             }
             (_, FecMode::FireCode) => {
@@ -79,8 +101,8 @@ impl FecSample {
 
     /// What each lane's counter counts.
     pub fn lane_unit(&self) -> &'static str {
-        match (&self.counters, self.mode) {
-            (FecCounters::ReedSolomon(_), _) => "corrected symbols",
+        match (self.is_reed_solomon(), self.mode()) {
+            (true, _) => "corrected symbols",
             (_, FecMode::FireCode) => "correctable and uncorrectable blocks",
             _ => "error detections",
         }
@@ -89,12 +111,12 @@ impl FecSample {
     /// Each lane's corrected symbols, corrected blocks or, with no FEC, detected errors, since the
     /// counters were cleared. Lanes that are not in use are included.
     pub fn lane_counts(&self) -> impl Iterator<Item = u64> {
-        elements(self.fields().lanes).map(|field| field.get(self.bytes()))
+        elements(self.fields().lanes).map(|field| self.get(field))
     }
 
     /// The blocks that could not be corrected since the counters were cleared, if there is FEC.
     pub fn uncorrectable_blocks(&self) -> Option<u64> {
-        Some(elements(self.fields().uncorrectable?).map(|field| field.get(self.bytes())).sum())
+        Some(elements(self.fields().uncorrectable?).map(|field| self.get(field)).sum())
     }
 
     /// Whether a counter that the rates need has stopped at its maximum.
@@ -104,17 +126,15 @@ impl FecSample {
             .into_iter()
             .flatten()
             .flat_map(elements)
-            .any(|field| field.get(self.bytes()) == field.ceiling())
+            .any(|field| self.get(field) == field.ceiling())
     }
 
     /// The rates since `earlier`, on a link that ran at `rate` and stayed up.
     pub fn since(&self, earlier: &Self, rate: Rate) -> Result<Quality, NoRate> {
-        if self.mode != earlier.mode
-            || std::mem::discriminant(&self.counters) != std::mem::discriminant(&earlier.counters)
-        {
+        if self.mode() != earlier.mode() || self.is_reed_solomon() != earlier.is_reed_solomon() {
             return Err(NoRate::ModeChanged);
         }
-        let elapsed = Some(Duration::from_micros(self.at.saturating_sub(earlier.at)))
+        let elapsed = Some(self.taken().saturating_sub(earlier.taken()))
             .filter(|span| !span.is_zero())
             .ok_or(NoRate::NoInterval)?;
         let (width, lane_rate) =
@@ -135,7 +155,7 @@ impl FecSample {
         let sum = |counts: [u64; LANES]| counts.into_iter().sum::<u64>();
         let counted = per_lane.and_then(|mut per_lane| {
             let lost = lost.transpose()?.unwrap_or_default();
-            let events = match (total?, self.mode.correctable_symbols()) {
+            let events = match (total?, self.mode().correctable_symbols()) {
                 (Some(total), Some(limit)) => {
                     sum(total).max(sum(per_lane)) + (u64::from(limit) + 1) * sum(lost)
                 }
@@ -152,9 +172,9 @@ impl FecSample {
             }
             _ => &[],
         };
-        let blocks = self.mode.block_bits().map(|block_bits| bits / f64::from(block_bits));
+        let blocks = self.mode().block_bits().map(|block_bits| bits / f64::from(block_bits));
         Ok(Quality {
-            mode: self.mode,
+            mode: self.mode(),
             phy: None,
             elapsed,
             lanes: lanes.iter().map(|&events| Estimate { events, trials: lane_bits }).collect(),
@@ -169,12 +189,9 @@ impl FecSample {
     fn increases(&self, earlier: &Self, field: Field) -> Result<[u64; LANES], NoRate> {
         let mut increases = [0; LANES];
         for (increase, field) in increases.iter_mut().zip(elements(field)) {
-            *increase = field
-                .get(self.bytes())
-                .checked_sub(field.get(earlier.bytes()))
-                .ok_or(NoRate::Reset)?;
+            *increase = self.get(field).checked_sub(earlier.get(field)).ok_or(NoRate::Reset)?;
         }
-        let is_saturated = elements(field).any(|field| field.get(self.bytes()) == field.ceiling());
+        let is_saturated = elements(field).any(|field| self.get(field) == field.ceiling());
         if is_saturated { Err(NoRate::Saturated) } else { Ok(increases) }
     }
 }

@@ -1,5 +1,7 @@
 //! FEC counters in a snapshot file.
 
+use std::time::Duration;
+
 use ibscope_wire::pma::{PortExtendedSpeedsCounters, PortExtendedSpeedsCountersRs};
 use ibscope_wire::smp::FecMode;
 use serde::{Deserialize, Serialize};
@@ -26,12 +28,11 @@ enum StoredLayout {
 
 impl From<&FecSample> for StoredFec {
     fn from(sample: &FecSample) -> Self {
-        let FecSample { mode, counters, at } = sample.clone();
-        let counters = match counters {
+        let counters = match sample.counters() {
             FecCounters::Lanes(counters) => StoredLayout::Lanes(counters),
             FecCounters::ReedSolomon(counters) => StoredLayout::ReedSolomon(counters),
         };
-        Self { mode, counters, at }
+        Self { mode: sample.mode(), counters, at: sample.taken().as_micros() as u64 }
     }
 }
 
@@ -41,6 +42,6 @@ impl From<StoredFec> for FecSample {
             StoredLayout::Lanes(counters) => FecCounters::Lanes(counters),
             StoredLayout::ReedSolomon(counters) => FecCounters::ReedSolomon(counters),
         };
-        Self { mode, counters, at }
+        Self::new(mode, counters, Duration::from_micros(at))
     }
 }

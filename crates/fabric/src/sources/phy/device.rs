@@ -11,6 +11,7 @@ use ibscope_wire::vendor::{
 use ibscope_wire::{Lid, Record};
 
 use super::refusals::{Model, Refusals};
+use crate::sources::phy::quality::is_plausible;
 use crate::sources::readings::ReadResult;
 use crate::{Address, Client, Node, NodeId, Phy, PhyCounters, Port, PortId, ReadError, Snapshot};
 
@@ -98,7 +99,7 @@ impl<'a> Device<'a> {
         port: &Port,
         known_mode: Option<&OperationInfo>,
         depth: Depth,
-    ) -> (Phy, Option<Box<PhyCounters>>) {
+    ) -> (Phy, Option<PhyCounters>) {
         let reads_all_pages = depth == Depth::Everything || port.has_gone_down();
         let known = port.phy.as_deref().filter(|_| !reads_all_pages || depth == Depth::Module);
         let mut phy = known.cloned().unwrap_or_default();
@@ -115,15 +116,16 @@ impl<'a> Device<'a> {
             counters = self.read_counters(port, mode, &mut phy).await;
             if reads_all_pages && may_have_histogram(port, mode) {
                 let histogram: Option<Histogram> = self.page(number, &mut phy).await;
-                phy.histogram = histogram.filter(|blocks| *blocks != Histogram::default());
+                phy.histogram =
+                    histogram.filter(|blocks| *blocks != Histogram::default()).map(Box::new);
                 if phy.histogram.is_some() {
-                    phy.histogram_bins = self.page(number, &mut phy).await;
+                    phy.histogram_bins = self.page(number, &mut phy).await.map(Box::new);
                 }
             }
         }
         if reads_all_pages || depth == Depth::Module {
             phy.link_down = self.page(number, &mut phy).await;
-            phy.module = self.page(number, &mut phy).await;
+            phy.module = self.page(number, &mut phy).await.map(Box::new);
             let is_empty = phy.module.as_ref().is_some_and(|it| it.medium() == Medium::Unplugged);
             phy.troubleshooting = None;
             if port.is_down() && !is_empty {
@@ -142,10 +144,10 @@ impl<'a> Device<'a> {
         port: &Port,
         mode: Option<PhyMode>,
         phy: &mut Phy,
-    ) -> Option<Box<PhyCounters>> {
+    ) -> Option<PhyCounters> {
         let statistics = self.page(port.number(), phy).await?;
-        let mut counters = PhyCounters::new(statistics, self.client.now());
-        if !counters.is_plausible() {
+        let at = self.client.now();
+        if !is_plausible(&statistics) {
             phy.unread.insert(Page::Statistics, ReadError::Malformed);
             return None;
         }
@@ -154,10 +156,9 @@ impl<'a> Device<'a> {
             Some(mode) => mode.retransmits(),
             None => matches!(port.fec_mode(), None | Some(FecMode::Unknown(_))),
         };
-        if may_retransmit {
-            counters.retransmissions = self.page(port.number(), phy).await;
-        }
-        Some(Box::new(counters))
+        let retransmissions =
+            if may_retransmit { self.page(port.number(), phy).await } else { None };
+        Some(PhyCounters::new(&statistics, retransmissions.as_ref(), at))
     }
 
     async fn read_lane_map(&mut self, number: u8, phy: &mut Phy) -> Option<LaneMap> {

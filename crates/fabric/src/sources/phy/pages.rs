@@ -9,6 +9,7 @@ use ibscope_wire::vendor::{
 };
 
 use crate::ReadError;
+use crate::sources::packed::{Packed, Words};
 
 /// The pages of a port's registers. A page that is neither here nor in `unread` was not requested.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,14 +22,14 @@ pub struct Phy {
     /// Why the link does not come up. It is read only on a port that is down.
     pub troubleshooting: Option<Box<Troubleshooting>>,
     /// The cable or transceiver that is plugged in.
-    pub module: Option<ModuleInfo>,
+    pub module: Option<Box<ModuleInfo>>,
     /// Which of the module's lanes belong to the port. It is read only if the module has more lanes
     /// than the link.
     pub lane_map: Option<LaneMap>,
     /// The number of received blocks, by the number of bad symbols in a block.
-    pub histogram: Option<Histogram>,
+    pub histogram: Option<Box<Histogram>>,
     /// What the histogram's bins stand for.
-    pub histogram_bins: Option<HistogramBins>,
+    pub histogram_bins: Option<Box<HistogramBins>>,
     /// Why a page is missing. See also [`Port::unread_pages`](crate::Port::unread_pages).
     pub unread: BTreeMap<Page, ReadError>,
 }
@@ -41,25 +42,44 @@ impl Phy {
 
 /// A port's physical-layer counters at one time.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct PhyCounters {
-    /// The bits received, and the errors among them.
-    pub statistics: PhyStatistics,
-    /// The retransmission counters, on a link that retransmits.
-    pub retransmissions: Option<Retransmissions>,
-    /// Microseconds since the Unix epoch.
-    pub(super) at: u64,
-}
+pub struct PhyCounters(pub(in crate::sources) Packed);
 
 impl PhyCounters {
+    /// The word at which each part starts.
+    const TIME: usize = 0;
+    const RETRANSMITS: usize = 2;
+    const STATISTICS: usize = 3;
+    const RETRANSMISSIONS: usize = 36;
+
     /// The counters that a port gave at `at`, counted from the Unix epoch.
-    pub fn new(statistics: PhyStatistics, at: Duration) -> Self {
-        Self { statistics, retransmissions: None, at: at.as_micros() as u64 }
+    pub fn new(
+        statistics: &PhyStatistics,
+        retransmissions: Option<&Retransmissions>,
+        at: Duration,
+    ) -> Self {
+        let mut words = Words::ZERO;
+        words.set_time(Self::TIME, at);
+        words.set_record(Self::STATISTICS, statistics);
+        if let Some(retransmissions) = retransmissions {
+            words.0[Self::RETRANSMITS] = 1;
+            words.set_record(Self::RETRANSMISSIONS, retransmissions);
+        }
+        Self(Packed::new(words))
+    }
+
+    /// The bits received, and the errors among them.
+    pub fn statistics(&self) -> PhyStatistics {
+        self.0.record(Self::STATISTICS)
+    }
+
+    /// The retransmission counters, on a link that retransmits.
+    pub fn retransmissions(&self) -> Option<Retransmissions> {
+        (self.0.word(Self::RETRANSMITS) != 0).then(|| self.0.record(Self::RETRANSMISSIONS))
     }
 
     /// When the counters were read, since the Unix epoch.
     pub fn taken(&self) -> Duration {
-        Duration::from_micros(self.at)
+        self.0.time(Self::TIME)
     }
 }
 

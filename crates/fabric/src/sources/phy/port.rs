@@ -40,7 +40,7 @@ impl Port {
 
     /// The cable or transceiver in it, if it has one and that was read.
     pub fn module(&self) -> Option<&ModuleInfo> {
-        self.phy.as_ref()?.module.as_ref().filter(|module| module.is_present())
+        self.phy.as_ref()?.module.as_deref().filter(|module| module.is_present())
     }
 
     /// Whether its module is above its own threshold for temperature.

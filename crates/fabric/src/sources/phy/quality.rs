@@ -53,12 +53,12 @@ impl PhyCounters {
     ) -> Result<PhyQuality, NoRate> {
         let (width, lane_rate) =
             rate.width.lanes().zip(rate.speed.signalling_rate()).ok_or(NoRate::NotOffered)?;
-        let now = &self.statistics;
+        let now = &self.statistics();
         if earlier.is_some_and(|earlier| self.is_stuck_since(earlier)) {
             return Err(NoRate::Unread(ReadError::Malformed));
         }
         let earlier = earlier.filter(|earlier| self.follows(earlier));
-        let then = earlier.map(|earlier| earlier.statistics.clone()).unwrap_or_default();
+        let then = earlier.map(Self::statistics).unwrap_or_default();
         let elapsed = Duration::from_millis(now.milliseconds() - then.milliseconds());
         // At 4xNDR the bit counter fills up in 502 days. The link's rate then gives the bits.
         let nominal_bits = lane_rate * f64::from(width) * elapsed.as_secs_f64();
@@ -98,23 +98,13 @@ impl PhyCounters {
         })
     }
 
-    /// Whether a working link could have these counts. Counts that fail this test are garbage.
-    pub(super) fn is_plausible(&self) -> bool {
-        let counts = &self.statistics;
-        let max_bits = (counts.milliseconds() as f64 + 1000.0) * MAX_BITS_PER_MILLISECOND;
-        let may_have_wrapped = max_bits >= u64::MAX as f64;
-        let bits = if may_have_wrapped { max_bits } else { counts.received_bits() as f64 };
-        let totals = [counts.symbol_errors(), counts.corrected_bits(), counts.effective_errors()];
-        let mut errors = totals.into_iter().chain(counts.lane_errors());
-        counts.milliseconds() <= MAX_MILLISECONDS
-            && counts.received_bits() > 0
-            && bits <= max_bits
-            && errors.all(|count| count as f64 <= bits * MAX_RAW_BER)
-    }
-
     /// Whether the device gave the same reply twice, so that the reply is not a measurement.
     fn is_stuck_since(&self, earlier: &Self) -> bool {
-        self.statistics == earlier.statistics && self.at.saturating_sub(earlier.at) >= STUCK_AFTER
+        self.statistics() == earlier.statistics() && self.micros_since(earlier) >= STUCK_AFTER
+    }
+
+    fn micros_since(&self, earlier: &Self) -> u64 {
+        self.taken().saturating_sub(earlier.taken()).as_micros() as u64
     }
 
     /// Whether the counters have not been cleared since `earlier`.
@@ -123,10 +113,10 @@ impl PhyCounters {
             let totals = [all.symbol_errors(), all.corrected_bits(), all.effective_errors()];
             totals.into_iter().chain(all.lane_errors())
         };
-        let now = &self.statistics;
-        let then = &earlier.statistics;
+        let now = &self.statistics();
+        let then = &earlier.statistics();
         let counted = now.milliseconds().saturating_sub(then.milliseconds());
-        let passed = self.at.saturating_sub(earlier.at) / 1000;
+        let passed = self.micros_since(earlier) / 1000;
         // After a clear, the counts may grow past their old values. The device's time since the
         // last clear still reveals it.
         let slack = (passed / 100).max(2000);
@@ -136,15 +126,27 @@ impl PhyCounters {
     }
 
     fn retransmitted(&self, earlier: Option<&Self>) -> Option<Estimate> {
-        let now = self.retransmissions.as_ref()?;
-        let start = Retransmissions::default();
-        let then = earlier.map_or(Some(&start), |earlier| earlier.retransmissions.as_ref())?;
+        let now = self.retransmissions()?;
+        let then = earlier.map_or(Some(Retransmissions::default()), Self::retransmissions)?;
         let blocks = now.received().checked_sub(then.received()).filter(|&blocks| blocks > 0)?;
         Some(Estimate {
             events: now.rejected().checked_sub(then.rejected())?,
             trials: blocks as f64,
         })
     }
+}
+
+/// Whether a working link could have these counts. Counts that fail this test are garbage.
+pub(super) fn is_plausible(counts: &PhyStatistics) -> bool {
+    let max_bits = (counts.milliseconds() as f64 + 1000.0) * MAX_BITS_PER_MILLISECOND;
+    let may_have_wrapped = max_bits >= u64::MAX as f64;
+    let bits = if may_have_wrapped { max_bits } else { counts.received_bits() as f64 };
+    let totals = [counts.symbol_errors(), counts.corrected_bits(), counts.effective_errors()];
+    let mut errors = totals.into_iter().chain(counts.lane_errors());
+    counts.milliseconds() <= MAX_MILLISECONDS
+        && counts.received_bits() > 0
+        && bits <= max_bits
+        && errors.all(|count| count as f64 <= bits * MAX_RAW_BER)
 }
 
 #[cfg(test)]
@@ -157,7 +159,7 @@ mod tests {
             .with_milliseconds(age * 1000)
             .with_received_bits(age.wrapping_mul(212_500_000_000))
             .with_lane_errors(std::array::from_fn(|lane| lanes.get(lane).copied().unwrap_or(0)));
-        PhyCounters::new(statistics, Duration::from_secs(at))
+        PhyCounters::new(&statistics, None, Duration::from_secs(at))
     }
 
     fn rates(now: &PhyCounters, earlier: Option<&PhyCounters>) -> Result<PhyQuality, NoRate> {
@@ -199,8 +201,9 @@ mod tests {
 
     #[test]
     fn fields_that_older_firmware_leaves_zero_are_unknown() {
-        let mut old = counters(0, 10, [0; 4]);
-        old.statistics = old.statistics.with_corrected_bits(500).with_symbol_errors(3);
+        let statistics = counters(0, 10, [0; 4]).statistics();
+        let statistics = statistics.with_corrected_bits(500).with_symbol_errors(3);
+        let old = PhyCounters::new(&statistics, None, Duration::ZERO);
         let quality = rates(&old, None).unwrap();
         assert_eq!((quality.raw.events, quality.lanes.len(), quality.effective), (500, 0, None));
     }

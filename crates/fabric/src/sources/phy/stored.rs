@@ -1,6 +1,7 @@
 //! PHY registers in a snapshot file.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use ibscope_wire::vendor::{
     Histogram, HistogramBins, LaneMap, LinkDownInfo, ModuleInfo, OperationInfo, Page,
@@ -23,14 +24,14 @@ pub(crate) struct StoredPhy {
     link_down: Option<LinkDownInfo>,
     #[serde_as(as = "Option<Box<Hex>>")]
     troubleshooting: Option<Box<Troubleshooting>>,
-    #[serde_as(as = "Option<Hex>")]
-    module: Option<ModuleInfo>,
+    #[serde_as(as = "Option<Box<Hex>>")]
+    module: Option<Box<ModuleInfo>>,
     #[serde_as(as = "Option<Hex>")]
     lane_map: Option<LaneMap>,
-    #[serde_as(as = "Option<Hex>")]
-    histogram: Option<Histogram>,
-    #[serde_as(as = "Option<Hex>")]
-    histogram_bins: Option<HistogramBins>,
+    #[serde_as(as = "Option<Box<Hex>>")]
+    histogram: Option<Box<Histogram>>,
+    #[serde_as(as = "Option<Box<Hex>>")]
+    histogram_bins: Option<Box<HistogramBins>>,
     /// The file has the read error of the PHY counters here too, as that of the statistics page.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     unread: BTreeMap<Page, ReadError>,
@@ -106,13 +107,16 @@ pub(crate) struct StoredPhyCounters {
 
 impl From<&PhyCounters> for StoredPhyCounters {
     fn from(counters: &PhyCounters) -> Self {
-        let PhyCounters { statistics, retransmissions, at } = counters.clone();
-        Self { statistics, retransmissions, at }
+        Self {
+            statistics: counters.statistics(),
+            retransmissions: counters.retransmissions(),
+            at: counters.taken().as_micros() as u64,
+        }
     }
 }
 
 impl From<StoredPhyCounters> for PhyCounters {
     fn from(StoredPhyCounters { statistics, retransmissions, at }: StoredPhyCounters) -> Self {
-        Self { statistics, retransmissions, at }
+        Self::new(&statistics, retransmissions.as_ref(), Duration::from_micros(at))
     }
 }

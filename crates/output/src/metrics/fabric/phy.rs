@@ -1,13 +1,12 @@
 //! The metrics from the PHY registers: counters, modules and firmware.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use ibscope_fabric::{Baseline, Estimate, PhyQuality, Port, Power, Snapshot};
+use ibscope_fabric::{Baseline, Estimate, PhyQuality, Port, Power};
 use ibscope_wire::vendor::{ModuleInfo, PhyStatistics, Retransmissions};
 
-use super::Series;
-use crate::metrics::{Labels, family};
+use super::series::{Ports, Series};
+use crate::metrics::family;
 use crate::text::or;
 
 /// A metric's name, its help, and where its value comes from.
@@ -57,34 +56,21 @@ const POWERS: [Metric<Port, Option<Power>>; 2] = [
     ("tx", "The light that a lane sends.", Port::tx_power),
 ];
 
-pub(super) fn write(
-    out: &mut dyn Write,
-    snapshot: &Snapshot,
-    ports: &[Series<'_>],
-) -> io::Result<()> {
-    let ports: Vec<_> = ports.iter().filter(|series| series.node.firmware.is_some()).collect();
-    if ports.is_empty() {
-        return Ok(());
-    }
-    counters(out, &ports)?;
-    ratios(out, snapshot, &ports)?;
-    modules(out, &ports)?;
-    firmware(out, &ports)
+/// The ports of the devices that answer vendor MADs.
+fn with_registers(ports: Ports<'_>) -> impl Iterator<Item = Series<'_>> {
+    ports.iter().filter(|series| series.node.firmware.is_some())
 }
 
-fn counters(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
-    let read =
-        || ports.iter().filter_map(|series| Some((series, series.port.phy_counters.current()?)));
+pub(super) fn counters(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
+    let read = || {
+        with_registers(ports)
+            .filter_map(|series| Some((series, series.port.phy_counters.current()?)))
+    };
     for (name, help, value) in STATISTICS {
-        let samples = read().map(|(series, all)| (&series.labels, value(&all.statistics)));
+        let samples = read().map(|(series, all)| (series, value(&all.statistics())));
         family(out, &format!("ibscope_port_phy_{name}_total"), help, samples)?;
     }
-    let lanes = read().flat_map(|(series, all)| {
-        let in_use = series.port.width.and_then(|width| width.lanes()).unwrap_or(0);
-        (all.statistics.lane_errors().into_iter().enumerate())
-            .filter(move |&(lane, count)| lane < in_use.into() || count > 0)
-            .map(|(lane, count)| (series.labels.and("lane", lane), count))
-    });
+    let lanes = read().flat_map(|(series, all)| series.lanes(all.statistics().lane_errors()));
     family(
         out,
         "ibscope_port_phy_lane_errors_total",
@@ -92,27 +78,26 @@ fn counters(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
         lanes,
     )?;
     RETRANSMISSIONS.into_iter().try_for_each(|(name, help, value)| {
-        let samples = read().filter_map(|(series, all)| {
-            Some((&series.labels, value(all.retransmissions.as_ref()?)))
-        });
+        let samples =
+            read().filter_map(|(series, all)| Some((series, value(&all.retransmissions()?))));
         family(out, &format!("ibscope_port_phy_{name}_blocks_total"), help, samples)
     })
 }
 
-fn ratios(out: &mut dyn Write, snapshot: &Snapshot, ports: &[&Series<'_>]) -> io::Result<()> {
-    let baseline = Baseline::new(snapshot, None);
+pub(super) fn ratios(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
+    let baseline = Baseline::new(ports.snapshot, None);
     RATIOS.into_iter().try_for_each(|(name, help, estimate)| {
-        let samples = ports.iter().filter_map(|series| {
+        let samples = with_registers(ports).filter_map(|series| {
             let ratio = estimate(&baseline.phy_quality(series.id).ok()?)?.value().unwrap_or(0.0);
-            Some((&series.labels, format!("{ratio:.3e}")))
+            Some((series, format!("{ratio:.3e}")))
         });
         family(out, &format!("ibscope_port_{name}_bit_error_ratio"), help, samples)
     })
 }
 
-fn modules(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
+pub(super) fn modules(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
     let modules =
-        || ports.iter().filter_map(|series| Some((&series.labels, series.port.module()?)));
+        || with_registers(ports).filter_map(|series| Some((series, series.port.module()?)));
     let identities = modules().map(|(labels, module)| {
         let labels = (labels.and("medium", module.medium()))
             .and("vendor", or(module.vendor(), ""))
@@ -127,10 +112,10 @@ fn modules(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
     }
     POWERS.into_iter().try_for_each(|(name, help, power)| {
         let powers =
-            || ports.iter().filter_map(|series| Some((&series.labels, power(series.port)?)));
+            || with_registers(ports).filter_map(|series| Some((series, power(series.port)?)));
         let lanes = powers().flat_map(|(labels, power)| {
             let lanes = power.lanes.into_iter().enumerate();
-            lanes.map(|(lane, dbm)| (labels.and("lane", lane), format!("{dbm:.2}")))
+            lanes.map(move |(lane, dbm)| (labels.and("lane", lane), format!("{dbm:.2}")))
         });
         family(out, &format!("ibscope_port_module_{name}_power_dbm"), help, lanes)?;
         let alarms = powers().map(|(labels, power)| (labels, format!("{:.2}", power.low_alarm)));
@@ -139,13 +124,11 @@ fn modules(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
     })
 }
 
-fn firmware(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
-    let devices: BTreeMap<_, _> = (ports.iter())
-        .filter_map(|series| Some((series.guid, series.node.firmware.as_ref()?)))
-        .collect();
-    let samples = devices.into_iter().map(|(guid, info)| {
-        let labels = Labels::of("guid", guid).and("version", or(info.version(), ""));
-        (labels.and("board", or(info.board(), "")), 1)
+pub(super) fn firmware(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
+    let samples = ports.by_guid().filter_map(|(first, _)| {
+        let info = first.node.firmware.as_ref()?;
+        let labels = first.guid_label().and("version", or(info.version(), ""));
+        Some((labels.and("board", or(info.board(), "")), 1))
     });
     family(out, "ibscope_firmware_info", "The device's firmware version and board ID.", samples)
 }

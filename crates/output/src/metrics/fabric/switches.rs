@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use ibscope_fabric::{Inventory, Node, PowerSupply};
+use ibscope_fabric::{Inventory, PowerSupply};
 
-use super::{Series, by_guid, name};
-use crate::metrics::{Labels, family};
+use super::name;
+use super::series::Ports;
+use crate::metrics::family;
 use crate::text::or;
 
 /// A metric's name, its help, and the status of a supply.
@@ -31,12 +32,13 @@ fn are_fans_good(inventory: &Inventory) -> Option<bool> {
     is_known.then(|| !is_too_fast && inventory.failed_fans().next().is_none())
 }
 
-pub(super) fn write(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()> {
-    let switches = by_guid(ports).filter_map(|(labels, ports)| {
-        Some((labels, ports[0].node, ports[0].node.inventory.as_deref()?))
-    });
-    let switches: Vec<(Labels, &Node, &Inventory)> = switches.collect();
-    let hardware = switches.iter().map(|(labels, node, inventory)| {
+pub(super) fn write(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
+    let switches = || {
+        ports.by_guid().filter_map(|(first, _)| {
+            Some((first.guid_label(), first.node, first.node.inventory.as_deref()?))
+        })
+    };
+    let hardware = switches().map(|(labels, node, inventory)| {
         let firmware = node.firmware.as_deref();
         let labels = (labels.and("firmware_version", or(firmware.and_then(|it| it.version()), "")))
             .and("part_number", or(inventory.part_number.as_ref(), ""))
@@ -50,11 +52,11 @@ pub(super) fn write(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()
         "The switch's model, serial number and firmware.",
         hardware,
     )?;
-    let uptimes = switches.iter().filter_map(|(labels, node, _)| {
+    let uptimes = switches().filter_map(|(labels, node, _)| {
         Some((labels, node.firmware.as_ref()?.uptime())).filter(|&(_, seconds)| seconds > 0)
     });
     family(out, "infiniband_switch_uptime_seconds", "The time since the switch started.", uptimes)?;
-    let temperatures = switches.iter().filter_map(|(labels, _, it)| Some((labels, it.celsius?)));
+    let temperatures = switches().filter_map(|(labels, _, it)| Some((labels, it.celsius?)));
     family(
         out,
         "infiniband_switch_temperature_celsius",
@@ -62,8 +64,7 @@ pub(super) fn write(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()
         temperatures,
     )?;
 
-    let states = switches
-        .iter()
+    let states = switches()
         .filter_map(|(labels, _, it)| Some((labels.and("status", word(are_fans_good(it)?)), 1)));
     family(
         out,
@@ -71,7 +72,7 @@ pub(super) fn write(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()
         "Whether all fans are within their limits.",
         states,
     )?;
-    let speeds = switches.iter().flat_map(|(labels, _, it)| {
+    let speeds = switches().flat_map(|(labels, _, it)| {
         it.fans
             .iter()
             .flatten()
@@ -80,7 +81,7 @@ pub(super) fn write(out: &mut dyn Write, ports: &[&Series<'_>]) -> io::Result<()
     family(out, "infiniband_switch_fan_rpm", "The speed of a fan.", speeds)?;
 
     let supplies = || {
-        switches.iter().flat_map(|(labels, _, it)| {
+        switches().flat_map(|(labels, _, it)| {
             it.supplies
                 .iter()
                 .flatten()
