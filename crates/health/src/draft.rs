@@ -6,6 +6,7 @@ use ibscope_fabric::local::LocalPort;
 use ibscope_fabric::{Node, PortId, PortName, printable};
 
 use crate::finding::{Code, Finding, Severity, Subject, SubjectKind, stable_order};
+use crate::possible_cause::PossibleCause;
 
 /// The subject of a finding, with the key that tells it from other subjects of its kind.
 pub(crate) struct About(SubjectKind, String);
@@ -97,6 +98,7 @@ impl Draft {
             related: Vec::new(),
             serials: Vec::new(),
             plan_rows: Vec::new(),
+            possible_cause: None,
         };
         Self {
             finding,
@@ -181,7 +183,14 @@ impl Draft {
     }
 
     pub(crate) fn history(self) -> Self {
-        Self { is_history: true, ..self }
+        // A full counter hides new errors, however long ago it became full.
+        let is_harmless = self.finding.code != Code::CounterSaturated;
+        Self { is_history: true, ..self }.possible_cause_if(is_harmless, PossibleCause::OldCounts)
+    }
+
+    pub(crate) fn possible_cause_if(mut self, condition: bool, cause: PossibleCause) -> Self {
+        self.finding.possible_cause = condition.then_some(cause);
+        self
     }
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::plan_rows::PlanRow;
+use crate::possible_cause::PossibleCause;
 
 /// How urgent a finding is. The worst sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -237,6 +238,9 @@ pub struct Finding {
     /// The rows of the cabling sheet for its cables, if the sheet has other columns than the ends.
     #[serde(default)]
     pub plan_rows: Vec<PlanRow>,
+    /// An everyday event that may explain it. The alert rules use this.
+    #[serde(default)]
+    pub possible_cause: Option<PossibleCause>,
 }
 
 impl Finding {

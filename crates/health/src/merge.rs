@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::draft::Draft;
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 
 pub(crate) fn merge(mut drafts: Vec<Draft>) -> Vec<Finding> {
     drafts.sort_by(|a, b| {
@@ -34,6 +34,10 @@ pub(crate) fn merge(mut drafts: Vec<Draft>) -> Vec<Finding> {
 }
 
 fn absorb(lead: &mut Finding, symptom: Finding) {
+    // A fault that nothing explains must still raise an alert.
+    if symptom.severity != Severity::Notice && symptom.possible_cause.is_none() {
+        lead.possible_cause = None;
+    }
     lead.evidence.push(format!("also {}: {}", symptom.code, symptom.message));
     for line in symptom.evidence {
         if !lead.evidence.contains(&line) {

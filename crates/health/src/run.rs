@@ -9,7 +9,7 @@ use crate::host::{HostContext, fleet};
 use crate::report::Report;
 use crate::shape::{self, PlanSummary, TierSummary};
 use crate::silencing::{self, Sorted};
-use crate::{draft, merge, modules, plan_rows, rules, twins, unchecked};
+use crate::{draft, merge, modules, plan_rows, possible_cause, rules, twins, unchecked};
 
 impl Check<'_> {
     /// Applies every rule.
@@ -30,6 +30,9 @@ impl Check<'_> {
 
         let mut findings = merge::merge(remaining);
         twins::apply(self.snapshot, &mut findings);
+        if hosts.is_empty() {
+            possible_cause::mark_errors_of_one_host(&context, &mut findings);
+        }
         let hidden = silenced.iter_mut().map(|silenced| &mut silenced.finding);
         rules::repairs::mark_returned_faults(&context, &mut findings, hidden);
         let silenced_findings = silenced.iter_mut().map(|silenced| &mut silenced.finding);

@@ -10,7 +10,7 @@ use ibscope_wire::vendor::PhyMode;
 use crate::context::{Cable, Context};
 use crate::draft::{About, Draft};
 use crate::error_rate::Errors;
-use crate::{Code, Severity, words};
+use crate::{Code, PossibleCause, Severity, words};
 
 /// What one end of a cable lost: blocks by the standard counters, or bits by the registers.
 struct Loss {
@@ -125,7 +125,11 @@ fn rising(context: &Context<'_>, cable: Cable<'_>, losses: &[Loss]) -> Option<Dr
         words::span(new.span?)
     );
     let action = "Reseat the cable at both ends and clean the connectors. If the errors continue, replace the cable.";
-    Some(draft(context, cable, loss, severity, message).action(action).weight(new.count as f64))
+    let is_single = thresholds.rising_uncorrectable_blocks.is_none()
+        && losses.iter().flat_map(|loss| &loss.new).all(|new| new.count <= 1);
+    let draft = draft(context, cable, loss, severity, message);
+    let draft = draft.possible_cause_if(is_single, PossibleCause::SingleError);
+    Some(draft.action(action).weight(new.count as f64))
 }
 
 fn old(context: &Context<'_>, cable: Cable<'_>, losses: &[Loss]) -> Option<Draft> {

@@ -8,7 +8,7 @@ use ibscope_wire::Counter;
 use crate::context::{Cable, Context};
 use crate::draft::Draft;
 use crate::error_rate::{Errors, physical_counters as physical};
-use crate::{Code, Severity, words};
+use crate::{Code, PossibleCause, Severity, words};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     context
@@ -77,6 +77,10 @@ fn rising(context: &Context<'_>, cable: Cable<'_>) -> Option<Draft> {
         context.name(end)
     );
     let draft = context.on_cable(cable.from(end), Code::LinkErrors, severity, message);
+    let most = |end| increases(context, end).iter().map(|(errors, _)| errors.count).max();
+    let is_single = thresholds.rising_physical_errors.is_none()
+        && cable.ends().filter_map(most).max() == Some(1);
+    let draft = draft.possible_cause_if(is_single, PossibleCause::SingleError);
     Some(draft.evidence(evidence).action(action).weight(errors.count as f64))
 }
 

@@ -8,9 +8,11 @@ use ibscope_fabric::{Change, ChangeKind, PortId};
 use ibscope_wire::Counter;
 
 use super::outliers::MIN_LINK_DOWNS_WITH_REBOOTS;
+use super::rising_drops;
 use crate::context::{Cable, Context, Unit};
 use crate::draft::{Component, Draft};
-use crate::{Code, Severity, words};
+use crate::error_rate::{MIN_NEW_ERRORS, physical_counters};
+use crate::{Code, PossibleCause, Severity, words};
 
 /// Firmware, network boot and the driver may each restart a link during one reboot.
 const LINK_DOWNS_PER_REBOOT: u64 = 3;
@@ -19,6 +21,10 @@ const REBOOT_PERIOD: Duration = Duration::from_secs(4 * 3600);
 const MAX_REBOOTS: u64 = 4;
 /// No host reboots faster than this.
 const SHORTEST_REBOOT: Duration = Duration::from_secs(5);
+/// A host may restart its links for this long after its adapter has started.
+const LONGEST_BOOT: Duration = Duration::from_secs(900);
+/// The readings of one sweep are at most this much further apart than those of another sweep.
+const SWEEP_JITTER: Duration = Duration::from_secs(1);
 /// Link-downs that are further apart than this are a warning and not an error.
 pub(super) const RARE: Duration = Duration::from_secs(86_400);
 
@@ -86,7 +92,8 @@ pub(super) fn check(context: &Context<'_>, drafts: &mut [Draft]) -> Vec<Draft> {
         found.extend(flapping.into_iter().filter_map(|cable| one_link(context, cable)));
         let mut changes = together.iter().filter_map(|&cable| downs(context, cable));
         if changes.any(|(_, change)| change.amount <= link_downs_of_reboots(change)) {
-            rebooted.extend(together.iter().map(|cable| Component::Cable(cable.key())));
+            let quiet = together.iter().filter(|&&cable| !errors_continue(context, cable));
+            rebooted.extend(quiet.map(|cable| Component::Cable(cable.key())));
         }
         found.extend(whole_host(context, unit, &together));
     }
@@ -97,8 +104,32 @@ pub(super) fn check(context: &Context<'_>, drafts: &mut [Draft]) -> Vec<Draft> {
     };
     for draft in drafts.iter_mut().filter(is_of_a_reboot) {
         draft.finding.severity = draft.finding.severity.max(Severity::Warning);
+        draft.finding.possible_cause = Some(PossibleCause::Reboot);
     }
     found
+}
+
+/// Whether the cable has counted errors since its last link-down. No reboot explains those.
+fn errors_continue(context: &Context<'_>, cable: Cable<'_>) -> bool {
+    let baseline = &context.baseline;
+    let time_up = |end| {
+        let changes = baseline.all_changes(end, Counter::LinkDowned);
+        changes.filter(|change| change.amount == 0).map(|change| change.elapsed).max()
+    };
+    let Some(time_up) = cable.ends().map(time_up).min().flatten() else { return false };
+    let is_recent = |span: Duration| span <= time_up + SWEEP_JITTER;
+    let steady_rate = context.thresholds.rising_drops_per_second as f64;
+    cable.ends().any(|end| {
+        let changes = |counter| baseline.all_changes(end, counter);
+        let mut errors = (physical_counters().flat_map(changes))
+            .map(|change| (change.amount, change.elapsed))
+            .chain(baseline.uncorrectable_blocks(end))
+            .chain(baseline.lost_bits(end));
+        let mut drops = rising_drops::COUNTERS.into_iter().flat_map(changes);
+        errors.any(|(count, span)| is_recent(span) && count as f64 >= MIN_NEW_ERRORS)
+            || drops
+                .any(|it| is_recent(it.elapsed) && it.at_least_per_second() >= Some(steady_rate))
+    })
 }
 
 /// The most link-downs that reboots explain in the span of `change`.
@@ -108,12 +139,16 @@ fn link_downs_of_reboots(change: Change) -> u64 {
 }
 
 /// Whether the adapter's counters started again from zero in the span of `change`, as they do in a
-/// reboot.
+/// reboot, or the link last went down while the host was booting.
 fn has_restarted(context: &Context<'_>, host_end: PortId, change: Change) -> bool {
     let mut packets = context.baseline.all_changes(host_end, Counter::RcvPackets);
     let uptime = context.snapshot[host_end.node].firmware.as_ref().map(|info| info.uptime());
+    let downs = (Cable::on(context.snapshot, host_end).ends())
+        .flat_map(|end| context.baseline.all_changes(end, Counter::LinkDowned));
+    let latest_down = downs.filter(|downs| downs.amount > 0).map(|downs| downs.elapsed).min();
+    let span = change.elapsed.max(latest_down.unwrap_or_default() + LONGEST_BOOT);
     packets.any(|packets| packets.kind == ChangeKind::Reset)
-        || uptime.is_some_and(|uptime| uptime > 0 && u64::from(uptime) < change.elapsed.as_secs())
+        || uptime.is_some_and(|uptime| uptime > 0 && u64::from(uptime) < span.as_secs())
 }
 
 /// A reboot resets the adapter's own counter, so a high count there does not come from reboots.
@@ -123,7 +158,7 @@ fn goes_down_often(context: &Context<'_>, host_end: PortId) -> bool {
         .is_some_and(|downs| downs.value >= MIN_LINK_DOWNS_WITH_REBOOTS)
 }
 
-fn links_of_hosts<'a>(context: &Context<'a>) -> HashMap<Unit<'a>, usize> {
+pub(super) fn links_of_hosts<'a>(context: &Context<'a>) -> HashMap<Unit<'a>, usize> {
     let mut counts = HashMap::new();
     for (id, node) in context
         .snapshot
@@ -177,6 +212,7 @@ fn whole_switch(context: &Context<'_>, unit: Unit<'_>, cables: &[Cable<'_>]) -> 
 
 /// Each of `cables` has the host's end first.
 fn whole_host(context: &Context<'_>, unit: Unit<'_>, cables: &[Cable<'_>]) -> Option<Draft> {
+    const REBOOTED: &str = "the host probably rebooted";
     let snapshot = context.snapshot;
     let changes = cables.iter().filter_map(|&cable| Some(downs(context, cable)?.1));
     let change = changes.min_by_key(|change| change.amount)?;
@@ -190,22 +226,24 @@ fn whole_host(context: &Context<'_>, unit: Unit<'_>, cables: &[Cable<'_>]) -> Op
             "Check the uptime of {host}. If the host did not reboot, reseat the cable at both ends."
         );
         let draft = context.on_cable(first, Code::LinkFlapping, Severity::Warning, message);
+        let draft = draft.possible_cause_if(true, PossibleCause::Reboot);
         return Some(draft.evidence(evidence(context, first)).action(action));
     }
     let (severity, cause) = match change.amount {
         _ if first.ends().take(1).any(|end| goes_down_often(context, end)) => {
             (severity(context, first), "its driver or firmware probably keeps restarting")
         }
-        1 => (Severity::Notice, "the host probably rebooted"),
+        1 => (Severity::Notice, REBOOTED),
         downs if downs <= link_downs_of_reboots(change) => {
             let severity = if was_reset { Severity::Notice } else { Severity::Warning };
-            (severity, "the host probably rebooted")
+            (severity, REBOOTED)
         }
         _ => (severity(context, first), "the host or its driver keeps restarting"),
     };
     let message = format!("every link of {host} {}, so {cause}", went_down(change));
     let draft = Draft::new(unit.about(snapshot), Code::LinkFlapping, severity, message)
         .links(cables.iter().map(|&cable| context.names(cable)))
-        .action("Unless the reboot was planned, read the host's kernel log.");
+        .action("Unless the reboot was planned, read the host's kernel log.")
+        .possible_cause_if(cause == REBOOTED, PossibleCause::Reboot);
     Some(draft.weight(change.amount as f64))
 }

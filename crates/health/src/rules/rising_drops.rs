@@ -8,7 +8,7 @@ use crate::context::{Cable, Context};
 use crate::draft::Draft;
 use crate::{Code, Severity, words};
 
-const COUNTERS: [Counter; 4] = [
+pub(super) const COUNTERS: [Counter; 4] = [
     Counter::RcvSwitchRelayErrors,
     Counter::RcvConstraintErrors,
     Counter::XmitConstraintErrors,

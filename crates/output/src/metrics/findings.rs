@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use ibscope_health::{Code, Coverage, Finding, HostCoverage, Report, Severity};
+use ibscope_health::{Code, Coverage, Finding, HostCoverage, Report, Severity, SubjectKind};
 
 use super::{Labels, family, single};
 use crate::text::or;
@@ -47,7 +47,49 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         .map(|finding| labels(report, finding))
         .collect();
     let help = "Present for each finding, with its cable or the first of its ports.";
-    family(out, "ibscope_finding_info", help, named.iter().map(|labels| (labels, 1)))
+    family(out, "ibscope_finding_info", help, named.iter().map(|labels| (labels, 1)))?;
+    possible_causes(out, report)?;
+    ports(out, report)
+}
+
+fn possible_causes(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let findings = report.findings.iter().take(MAX_FINDING_SERIES);
+    let causes: BTreeSet<_> = findings
+        .filter(|finding| finding.severity != Severity::Notice)
+        .filter_map(|finding| Some(labels(report, finding).and("cause", finding.possible_cause?)))
+        .collect();
+    let help = "Present for each error or warning that an everyday event may explain.";
+    let name = "ibscope_finding_possible_cause_info";
+    family(out, name, help, causes.iter().map(|labels| (labels, 1)))
+}
+
+/// Notices about the whole subnet are left out, because they can name nearly every port.
+fn ports(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    if matches!(report.coverage, Coverage::Host(_)) {
+        return Ok(());
+    }
+    let mut series = BTreeSet::new();
+    for finding in &report.findings {
+        if (finding.subject.kind, finding.severity) == (SubjectKind::Subnet, Severity::Notice) {
+            continue;
+        }
+        let shared = Labels::of("code", finding.code)
+            .and("severity", finding.severity)
+            .and("target", target(finding));
+        for (index, port) in finding.ports.iter().enumerate() {
+            let peer = finding.is_on_one_cable().then(|| &finding.ports[1 - index]);
+            let labels = shared.and("node_guid", port.node_guid).and("port", port.port);
+            series.insert(labels.and("at", port).and("peer", or(peer, "")));
+        }
+    }
+    let help = "Present for each port of each finding.";
+    family(out, "ibscope_port_finding_info", help, series.iter().map(|labels| (labels, 1)))
+}
+
+/// The first of the finding's ports, as a command line names it. Empty if that port has no GUID.
+fn target(finding: &Finding) -> String {
+    let first = finding.ports_in_stable_order().into_iter().next();
+    first.filter(|port| port.node_guid.0 != 0).map(|port| port.target()).unwrap_or_default()
 }
 
 fn coverage(out: &mut dyn Write, report: &Report) -> io::Result<()> {
@@ -94,9 +136,6 @@ fn labels(report: &Report, finding: &Finding) -> Labels {
         .and("severity", finding.severity)
         .and("at", or(first, ""))
         .and("peer", or(peer, ""))
-        .and(
-            "target",
-            or(first.filter(|port| port.node_guid.0 != 0).map(|port| port.target()), ""),
-        );
+        .and("target", target(finding));
     if matches!(report.coverage, Coverage::Host(_)) { labels.and("scope", "host") } else { labels }
 }

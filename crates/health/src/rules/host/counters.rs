@@ -15,7 +15,7 @@ use crate::error_rate::{Errors, MIN_NEW_ERRORS, SERIOUS_EVENT};
 use crate::host::HostContext;
 use crate::host::counts::{Count, counts};
 use crate::rules::link_flapping::RARE;
-use crate::{Code, Severity, Thresholds, words};
+use crate::{Code, PossibleCause, Severity, Thresholds, words};
 
 /// The drivers' counters of damaged frames and of errors that FEC left.
 const ETHERNET_ERRORS: [&str; 6] = [
@@ -143,7 +143,11 @@ impl Counted<'_> {
         }
         let message =
             format!("physical errors are rising: {} in {}", errors.count, words::span(self.span?));
-        let draft = Draft::on_host_port(self.port, Code::LinkErrors, severity, message);
+        let draft = Draft::on_host_port(self.port, Code::LinkErrors, severity, message)
+            .possible_cause_if(
+                configured.is_none() && errors.count == 1,
+                PossibleCause::SingleError,
+            );
         Some(draft.evidence(self.lines(is_physical, true)).action(if severity == Severity::Notice {
             "No action is needed. A working link has a few errors."
         } else {
