@@ -18,6 +18,10 @@ scrape_configs:
     basic_auth:
       username: prometheus
       password_file: ibscope.password
+    # The alerts and the dashboards link to the map with this scheme.
+    relabel_configs:
+      - source_labels: [__scheme__]
+        target_label: scheme
     static_configs:
       # Use the host's name as it is in the certificate.
       - targets: ["127.0.0.1:9315"]

@@ -3,14 +3,14 @@
 import json
 import os
 import shlex
-import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import yaml
-from test_serve import DIST, prometheus, running
+from scraper import LOGIN, free_address, prometheus
+from web_setup import DIST, running
 
 import host_tree
 from monitor import fetch
@@ -40,11 +40,6 @@ class Host:
 @pytest.fixture
 def host(tmp_path):
     return Host(tmp_path / "sys")
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 def page(address, path):
@@ -98,7 +93,7 @@ def test_prometheus_fires_for_a_planted_host_fault(host, tmp_path):
     address = free_address()
     arguments = [address if word == ":9315" else word for word in container["args"]]
     server = running(IBSCOPE, *arguments, "--interval=100ms", "--sysfs", host.root)
-    with server, prometheus(tmp_path, address) as ask:
+    with server, prometheus(tmp_path, address, without=(*LOGIN, "params")) as ask:
 
         def faults():
             """On a busy machine, a sweep can also take longer than this short interval."""
@@ -110,7 +105,7 @@ def test_prometheus_fires_for_a_planted_host_fault(host, tmp_path):
         assert page(address, container["readinessProbe"]["httpGet"]["path"])
 
         host_tree.write(host.functions["0000:3c:00.0"], current_link_width=8)
-        [alert] = eventually(faults)
+        [alert] = eventually(lambda: [it for it in faults() if it["state"] == "firing"])
         assert (alert["labels"]["alertname"], alert["state"]) == ("InfinibandFault", "firing")
         assert alert["annotations"]["summary"] == "pcie-degraded at mlx5_3:1"
         assert "run ibscope check --local on" in alert["annotations"]["description"]

@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+from scraper import prometheus
 from stock_output import node_id, perfquery
-from web_setup import DIST, prometheus, running, secure
+from web_setup import DIST, running, secure
 
 from monitor import fetch, monitor
 from rig import IBSCOPE, eventually, fat_tree, ibsim
@@ -72,7 +73,7 @@ def test_prometheus_scrapes_it_and_an_injected_fault_fires_the_alert(small, tmp_
     web, login = secure(tmp_path)
     with (
         monitor(small, *QUICK, *web, login=login) as server,
-        prometheus(tmp_path, server.address) as ask,
+        prometheus(tmp_path / "ibscope-serve", server.address) as ask,
     ):
         # The recording rules of treydock/infiniband_exporter join in this way.
         joined = (
@@ -90,11 +91,12 @@ def test_prometheus_scrapes_it_and_an_injected_fault_fires_the_alert(small, tmp_
         assert (ports["value"][1], alerts()) == ("160", [])
 
         set_counter(small, LEAF, "SymbolErrorCounter", 500)
-        [alert] = eventually(alerts)
+        [alert] = eventually(lambda: [it for it in alerts() if it["state"] == "firing"])
         assert (alert["labels"]["alertname"], alert["state"]) == ("InfinibandFault", "firing")
         assert (
             alert["annotations"]["summary"] == "link-errors at leaf00-01:2 <-> node00006 mlx5_0:1"
         )
+        assert f"see https://{server.address}/#link-errors@" in alert["annotations"]["description"]
         assert_promtool_accepts(server)
 
 
@@ -104,7 +106,7 @@ def test_an_alert_for_a_lost_link_still_fires_after_a_restart(small, tmp_path):
     web, login = secure(tmp_path)
     options = [*QUICK, *web, "--state", tmp_path / "state"]
     port = f"{node_id(small, 'leaf01-02')}[6]"
-    with prometheus(tmp_path, address) as ask:
+    with prometheus(tmp_path / "ibscope-serve", address) as ask:
 
         def alerts():
             return [(it["labels"]["code"], it["state"]) for it in ask("alerts").get("alerts", [])

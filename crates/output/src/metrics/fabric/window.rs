@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ibscope_fabric::Baseline;
+use ibscope_fabric::{Baseline, ChangeKind};
 use ibscope_wire::{Counter, CounterKind};
 
 use super::series::Ports;
@@ -29,14 +29,17 @@ pub(super) fn errors(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
                 CounterKind::Dropped => "drop",
                 _ => return None,
             };
-            Some((counter.metric_name(), kind, baseline.recent_change(series.id, counter)?.amount))
+            let change = baseline.recent_change(series.id, counter)?;
+            let is_unknown = change.kind == ChangeKind::Saturated && change.amount == 0;
+            let count = if is_unknown { f64::NAN } else { change.amount as f64 };
+            Some((counter.metric_name(), kind, count))
         });
         let blocks = baseline.uncorrectable_blocks(series.id).next();
-        let blocks = blocks.map(|(count, _)| ("fec_uncorrectable_blocks", "cable", count));
-        (counters.chain(blocks).filter(|&(.., count)| count > 0))
+        let blocks = blocks.map(|(count, _)| ("fec_uncorrectable_blocks", "cable", count as f64));
+        (counters.chain(blocks).filter(|&(.., count)| count != 0.0))
             .map(move |(name, kind, count)| (series.and("counter", name).and("kind", kind), count))
     });
-    let help = "By how much an error counter rose in the window. It is absent if that is zero.";
+    let help = "By how much an error counter rose in the window. It is absent if that is zero, and NaN if the counter is full.";
     family(out, "ibscope_port_recent_errors", help, samples)
 }
 
