@@ -20,6 +20,7 @@ SHARED_FIXTURES = [
     "hosts800",
     "oversized",
     "mstreg",
+    "site",
 ]
 NEEDS_ALL = "runs only with lab/run --all"
 
