@@ -341,6 +341,9 @@ def test_what_was_not_read_is_unknown(site):
     assert [lost[it] for it in ["Errors", "Warnings", "Chip", "Ports"]] == [1, None, None, []]
     down = site.open("link", node="spine-a", port="5")
     assert (down["Errors"], down["Rate"]) == (1, None)
+    assert columns(down["Both ends"], "Node", "Port", "Peer", "Rate") == [
+        ("spine-a", "5", "", None)
+    ]
 
     # The other subnet has the same GUIDs. One of its counters is full.
     [full, *others] = site.open("switch", subnet=SUBNET, switch="leaf00-01")["Ports"]

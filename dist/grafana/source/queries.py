@@ -49,10 +49,11 @@ def exporters(*matchers: str) -> str:
     )
 
 
-def with_page(nodes: str) -> str:
+def with_page(nodes: str, prefix: str = "", guid: str = "guid") -> str:
     """Adds the dashboard of each node as `page`, and the value that selects it there as `key`."""
-    nodes = relabel(relabel(nodes, "page", "kind"), "page", "kind", "hca", "host")
-    return relabel(relabel(nodes, "key", "guid"), "key", "host", f"({PLAIN})")
+    page, key = f"{prefix}page", f"{prefix}key"
+    nodes = relabel(relabel(nodes, page, "kind"), page, "kind", "hca", "host")
+    return relabel(relabel(nodes, key, guid), key, "host", f"({PLAIN})")
 
 
 def choices(nodes: str) -> str:
@@ -142,26 +143,31 @@ class Ports:
 
     def links(self) -> str:
         """1 for each port that has a link or counters, with the other end if that is known."""
-        labels = "guid, port, uplink, uplink_guid, uplink_port"
-        links = relabel(self.value("infiniband_KIND_uplink_info", labels=labels), "peer", "uplink")
+        uplinks = either(*self.selectors("infiniband_KIND_uplink_info"))
+        counters = either(*self.selectors("infiniband_KIND_port_transmit_data_bytes_total"))
+        return f"({uplinks} or on (guid, port) {counters} ^ 0)"
+
+    def with_peer(self, query: str) -> str:
+        """`query` with the other end's GUID and port, and its description as `peer`."""
+        query = join(query, "guid, port", "uplink, uplink_guid, uplink_port", self.links())
         # A managed switch calls itself MF0;NAME:MODEL/U1.
-        links = relabel(links, "peer", "uplink", "MF0;([^:]+):[^/]*/U1")
-        return f"({links} or on (guid, port) {self.read()})"
+        return relabel(relabel(query, "peer", "uplink"), "peer", "uplink", "MF0;([^:]+):[^/]*/U1")
 
     def named(self, query: str) -> str:
         """`query` with the labels `name` and `peer`, for a graph's legend."""
-        query = join(query, "guid", "name", self.of_nodes("ibscope_node_info"))
-        return join(query, "guid, port", "peer", self.links())
+        return self.with_peer(join(query, "guid", "name", self.of_nodes("ibscope_node_info")))
 
     def rows(self, query: str) -> str:
-        """`query` with both ends' names and dashboards, for a table."""
-        peers = f"group by (guid, name, page, key) ({with_page(metric('ibscope_node_info'))})"
-        renamed = {"uplink_guid": "guid", "peer": "name", "peer_page": "page", "peer_key": "key"}
-        for label, source in renamed.items():
-            peers = relabel(peers, label, source)
-        known = join(self.links(), "uplink_guid", "peer, peer_page, peer_key", peers)
-        links = f"({known} or on (guid, port) {self.links()})"
-        query = join(
-            query, "guid", "name, page, key", with_page(self.of_nodes("ibscope_node_info"))
-        )
-        return join(query, "guid, port", "peer, peer_page, peer_key, uplink_port", links)
+        """`query` with both ends' names and dashboards, for a table.
+
+        Labels are changed after the joins, when few series are left.
+        """
+        query = join(query, "guid", "name, kind, host", self.of_nodes("ibscope_node_info"))
+        query = relabel(self.with_peer(with_page(query)), "own_name", "name")
+        # A port may have no peer, or a peer that ibscope does not read. Its row must stay.
+        uplinks = either(*self.selectors("infiniband_KIND_uplink_info"))
+        peers = relabel(metric("ibscope_node_info"), "uplink_guid", "guid")
+        peers = f"{peers} or on (uplink_guid) group by (uplink_guid) {uplinks} or vector(1)"
+        query = join(query, "uplink_guid", "name, kind, host", peers)
+        query = relabel(with_page(query, "peer_", "uplink_guid"), "peer", "name", "(.+)")
+        return relabel(query, "name", "own_name")
