@@ -99,7 +99,7 @@ impl Source {
         let gaps = empty_host_ports(now);
         if !knows_all_hosts && !gaps.is_empty() {
             warn(format!(
-                "hosts may be missing: most leaves have a host on the same port as {}, where there is none. To keep the place of a host that is down, add --expect FILE, or run ibscope check while the host is up",
+                "hosts may be missing, because these ports have no link although other leaves have hosts there: {}. To keep the place of a host that is down, add --expect FILE, or run ibscope check while the host is up",
                 some_of(&gaps, 5)
             ));
         }
@@ -177,21 +177,32 @@ fn with_missing_links(comparison: &Comparison<'_>) -> Snapshot {
     fabric
 }
 
-/// The leaves' ports that have no link, although most leaves have a host on the port with that number.
+/// The leaves' ports that probably lack a host. Such a port has no link, although at least half of
+/// the leaves have a host on that number. It also lies between two hosts, or its leaf has fewer
+/// hosts than the median leaf.
 fn empty_host_ports(snapshot: &Snapshot) -> Vec<String> {
     let links = snapshot.links().filter(|link| link.nodes()[0].is_switch());
     let links = links.filter(|link| !link.joins_switches() && !link.is_internal());
-    let mut leaves = BTreeSet::new();
+    let mut leaves = BTreeMap::<NodeId, BTreeSet<u8>>::new();
     let mut hosts_by_port = BTreeMap::<u8, usize>::new();
     for PortId { node, number } in links.map(|link| link.ends()[0]) {
-        leaves.insert(node);
+        leaves.entry(node).or_default().insert(number);
         *hosts_by_port.entry(number).or_default() += 1;
     }
-    hosts_by_port.retain(|_, hosts| *hosts * 2 > leaves.len());
-    let ports =
-        leaves.iter().flat_map(|leaf| hosts_by_port.keys().map(|&number| leaf.port(number)));
-    let empty = ports.filter(|&port| {
-        port.number <= snapshot[port.node].port_count && snapshot.link(port).is_none()
-    });
-    empty.map(|port| format!("{}:{}", snapshot[port.node].name(), port.number)).collect()
+    hosts_by_port.retain(|_, hosts| *hosts * 2 >= leaves.len());
+    let mut sizes: Vec<_> = leaves.values().map(BTreeSet::len).collect();
+    sizes.sort_unstable();
+    let mut empty = Vec::new();
+    for (&leaf, used) in &leaves {
+        for number in hosts_by_port.keys() {
+            let is_between = used.first() < Some(number) && Some(number) < used.last();
+            if (is_between || used.len() < sizes[sizes.len() / 2])
+                && *number <= snapshot[leaf].port_count
+                && snapshot.link(leaf.port(*number)).is_none()
+            {
+                empty.push(format!("{}:{number}", snapshot[leaf].name()));
+            }
+        }
+    }
+    empty
 }

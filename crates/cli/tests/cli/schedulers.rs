@@ -137,7 +137,9 @@ fn hosts_that_are_down_keep_their_place_from_the_plan_or_are_named() {
 
     let named = discover(&cables, "slurm-block --hosts gpu[01-16]");
     assert!(named.err.contains("their place is not known: gpu03\n"), "{}", named.err);
-    assert!(discover(&cables, "slurm").err.contains("leaf0-1:3"));
+    let mut cables = rails();
+    cables.retain(|(adapter, ..)| !adapter.starts_with("gpu08"));
+    assert!(discover(&cables, "slurm").err.contains("leaf0-1:8"));
 }
 
 #[test]

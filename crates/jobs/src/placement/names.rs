@@ -37,7 +37,9 @@ impl<'a> Names<'a> {
     /// switch's GUID is added, so that the name is the same on the next run.
     pub(super) fn take(&mut self, switches: &[NodeId], suffix: &str) -> String {
         let switches = switches.iter().map(|&switch| &self.snapshot[switch]);
-        let (name, guid) = switches.map(|it| (safe_name(it), it.guid)).min().unwrap_or_default();
+        let names = switches.map(|it| (safe_name(it), it.guid));
+        let first = names.min_by_key(|(name, guid)| (name.is_empty(), name.clone(), *guid));
+        let (name, guid) = first.unwrap_or_default();
         let mut unique = format!("{name}{suffix}");
         if name.is_empty() || name.len() > MAX_LENGTH || self.taken.contains(&unique) {
             let start =
@@ -56,12 +58,16 @@ impl<'a> Names<'a> {
     }
 }
 
-/// The switch's name as ibscope shows it, with a dash in place of other characters.
+/// The switch's name as ibscope shows it, with a dash in place of other characters. It is empty if the
+/// switch still has its factory description.
 fn safe_name(switch: &Node) -> String {
     let shown = match switch.chip().filter(|_| switch.alias.is_none()) {
         Some((name, _)) => name.to_owned(),
         None => switch.name(),
     };
+    if shown.contains("Mellanox Technologies") {
+        return String::new();
+    }
     let words = shown.trim_start_matches("MF0;").split(|c| !is_safe(c));
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
     name.trim_matches(['-', '_']).to_owned()
