@@ -26,7 +26,8 @@ def old_system(root):
     """A root folder with nothing but glibc 2.28, as RHEL 8 has it."""
     glibc = STOCK.parent.parent / "glibc-2.28"
     if not glibc.exists():
-        output(*"micromamba create -qy -c conda-forge sysroot_linux-64=2.28 -p".split(), glibc)
+        package = "sysroot_linux-64=2.28"
+        output("micromamba", "create", "-qy", "-p", glibc, "-c", "conda-forge", package)
     shutil.copytree(glibc / "x86_64-conda-linux-gnu/sysroot/lib64", root / "lib64", symlinks=True)
     assert "version 2.28" in output("chroot", root, "/lib64/libc.so.6")
     return root
