@@ -3,6 +3,7 @@
 
 mod draw;
 mod host;
+mod planes;
 pub(crate) mod sheet;
 mod state;
 

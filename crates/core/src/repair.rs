@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod choice;
 mod disable;
 mod enable;
 mod location;
@@ -26,6 +27,6 @@ mod work_list;
 
 pub use disable::{Disabling, parse_reason};
 pub use enable::{Enabled, Enabling};
-pub use port::{ChosenPort, PortRequest};
+pub use port::{ChosenPlane, ChosenPort, PortRequest};
 pub use reset::{CounterReset, ResetOutcome};
 pub use work_list::{CableEnd, WorkItem, WorkList};

@@ -26,7 +26,7 @@ pub use sheet::{Chip, End, Position, Row, Sheet};
 
 use crate::file::{FileError, Loaded};
 pub use crate::snapshot::label::label_parts;
-use crate::{NodeId, PortId, PortName, Snapshot};
+use crate::{NodeId, Planes, PortId, PortName, Snapshot};
 
 /// How a fabric should be cabled. One plan can be compared with many snapshots.
 #[derive(Clone, Debug)]
@@ -72,16 +72,18 @@ impl Plan {
         }
     }
 
-    /// Finds the plan's devices and ports in `fabric`.
+    /// Finds the plan's devices and ports in `fabric`. A plan is about cables, so the comparison has
+    /// both fabrics with their planes [joined](Planes::join).
     pub fn compare<'a>(&'a self, fabric: &'a Snapshot) -> Comparison<'a> {
+        let new = Planes::of(fabric).join(fabric);
         match &self.form {
-            Form::Fabric(planned) => Comparison::between(planned, fabric),
+            Form::Fabric(planned) => Comparison::of(Planes::join_to_match(planned, fabric), new),
             Form::Sheet(sheet) => {
                 let placing::Placed { planned, known, rows, unplaced } =
-                    placing::place(sheet, fabric);
-                let matching = Matching::from_known(&planned, fabric, known);
+                    placing::place(sheet, &new);
+                let matching = Matching::from_known(&planned, &new, known);
                 let old = Cow::Owned(planned);
-                Comparison { old, new: fabric, matching, rows: Some(rows), unplaced }
+                Comparison { old, new, matching, rows: Some(rows), unplaced }
             }
         }
     }
@@ -93,7 +95,7 @@ impl Plan {
 /// to.
 pub struct Comparison<'a> {
     old: Cow<'a, Snapshot>,
-    new: &'a Snapshot,
+    new: Cow<'a, Snapshot>,
     matching: Matching,
     /// The row for each port of `old`, if the plan is a sheet.
     rows: Option<HashMap<PortId, (&'a Row, usize)>>,
@@ -103,8 +105,12 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Looks for the nodes of `old` in `new`.
     pub fn between(old: &'a Snapshot, new: &'a Snapshot) -> Self {
-        let matching = Matching::between(old, new);
-        Self { old: Cow::Borrowed(old), new, matching, rows: None, unplaced: Vec::new() }
+        Self::of(Cow::Borrowed(old), Cow::Borrowed(new))
+    }
+
+    fn of(old: Cow<'a, Snapshot>, new: Cow<'a, Snapshot>) -> Self {
+        let matching = Matching::between(&old, &new);
+        Self { old, new, matching, rows: None, unplaced: Vec::new() }
     }
 
     /// The plan, or the earlier fabric. A device that a sheet names and the fabric lacks has GUID
@@ -114,8 +120,8 @@ impl<'a> Comparison<'a> {
     }
 
     /// The fabric now.
-    pub fn now(&self) -> &'a Snapshot {
-        self.new
+    pub fn now(&self) -> &Snapshot {
+        &self.new
     }
 
     /// The rows of a sheet that were skipped, because they match no port or several ports.

@@ -259,10 +259,15 @@ impl Snapshot {
             node: node.description.clone(),
             port: port.number,
             name: node.name(),
-            chip: node.named_chip().map(|(_, number)| number),
+            chip: node.chip().filter(|_| !node.is_joined).map(|(_, number)| number),
             lid: self.lid(port),
             label: node.port_label(port.number).map(Into::into),
         }
+    }
+
+    /// The name of `port` without its chip. It stands for all planes of a switch's port.
+    pub fn whole_name_of(&self, port: PortId) -> PortName {
+        PortName { chip: None, ..self.name_of(port) }
     }
 
     /// Names nodes by the GUIDs in `names`, which may be node or port GUIDs.
@@ -318,6 +323,7 @@ impl Snapshot {
             }
         }
         self.nodes.iter_mut().zip(shared).for_each(|(node, shared)| node.name_is_shared = shared);
+        self.name_switches_of_chips();
     }
 }
 

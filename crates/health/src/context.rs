@@ -43,7 +43,7 @@ impl<'a> Unit<'a> {
 
     pub(crate) fn name(self, snapshot: &Snapshot) -> String {
         match self {
-            Self::Node(node) => snapshot[node].name(),
+            Self::Node(node) => snapshot[node].chip_name(),
             Self::Host(host) => printable(host).into_owned(),
         }
     }
@@ -175,10 +175,19 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn name(&self, port: PortId) -> PortName {
-        match &self.plan {
-            Some((plan, _)) => plan.name_now(port),
-            None => self.snapshot.name_of(port),
+        let mut name = self.snapshot.name_of(port);
+        if let Some((plan, _)) = &self.plan {
+            let whole = self.planes.aggregated_port(self.snapshot, port);
+            name.label = name.label.or_else(|| plan.name_now(whole).label);
         }
+        name
+    }
+
+    /// The name of the aggregated port that `port` is a plane of.
+    pub(crate) fn whole_name(&self, port: PortId) -> PortName {
+        let mut name = self.name(self.planes.aggregated_port(self.snapshot, port));
+        name.chip = None;
+        name
     }
 
     pub(crate) fn names(&self, cable: Cable<'_>) -> Vec<PortName> {
@@ -273,7 +282,8 @@ impl<'a> Context<'a> {
         let snapshot = self.snapshot;
         let ports: BTreeSet<PortId> = affected.iter().flat_map(|cable| cable.ends()).collect();
         let mut counts = BTreeMap::<Unit<'_>, usize>::new();
-        ports
+        // The planes of an adapter's port are one link.
+        BTreeSet::from_iter(ports.iter().map(|&port| snapshot.first_plane(port)))
             .iter()
             .for_each(|port| *counts.entry(Unit::of(snapshot, port.node)).or_default() += 1);
         counts.retain(|unit, count| {

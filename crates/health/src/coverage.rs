@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ibscope_fabric::local::LocalCounters;
-use ibscope_fabric::{Baseline, NoRate, Sample, Scope, Snapshot, printable};
+use ibscope_fabric::{Baseline, NoRate, Planes, Sample, Scope, Snapshot, printable};
 use ibscope_wire::Counter;
 use serde::{Deserialize, Serialize};
 
@@ -96,15 +96,19 @@ impl QualityCoverage {
     /// Counts the links of `snapshot` that are in `scope`.
     pub fn of(snapshot: &Snapshot, scope: &Scope, baseline: &Baseline<'_>) -> Self {
         let mut coverage = Self::default();
-        for link in scope.links(snapshot).filter(|link| !link.is_internal()) {
-            let ports = link.ports();
-            let rates =
-                link.ends().map(|end| baseline.quality(end).and_then(|quality| quality.raw_ber));
+        let planes = Planes::of(snapshot);
+        let links = scope.links(snapshot).filter(|link| !link.is_internal());
+        let mut rates = Vec::new();
+        for (link, ()) in planes.group(snapshot, links.map(|link| (link, ()))) {
+            let ends = link.planes().iter().flat_map(|plane| plane.ends());
+            let mut ports = ends.clone().map(|end| &snapshot[end]);
+            rates.clear();
+            rates.extend(ends.map(|end| baseline.quality(end).and_then(|quality| quality.raw_ber)));
             coverage.links += 1;
             coverage.links_with_fec_counters +=
-                usize::from(ports.iter().any(|port| port.fec.is_read()));
+                usize::from(ports.clone().any(|port| port.fec.is_read()));
             coverage.links_with_phy_counters +=
-                usize::from(ports.iter().any(|port| port.phy_counters.is_read()));
+                usize::from(ports.any(|port| port.phy_counters.is_read()));
             coverage.links_measured += usize::from(rates.iter().all(Result::is_ok));
             coverage.links_needing_interval +=
                 usize::from(rates.contains(&Err(NoRate::NoInterval)));

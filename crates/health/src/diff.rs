@@ -1,11 +1,14 @@
 //! What differs between two snapshots of a fabric.
 
+mod links;
+mod nodes;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
-use ibscope_fabric::cabling::{Comparison, Move};
-use ibscope_fabric::{Link, Node, NodeId, Port, PortId, PortName, Scope, Snapshot, SubnetManager};
-use ibscope_wire::{Counter, CounterKind, Rate};
+use ibscope_fabric::cabling::Comparison;
+use ibscope_fabric::{NodeId, Planes, Port, PortId, PortName, Scope, Snapshot, SubnetManager};
+use ibscope_wire::{Counter, CounterKind};
 use serde::Serialize;
 use serde_with::SerializeDisplay;
 
@@ -89,8 +92,15 @@ pub struct Difference {
 /// The differences between `old` and `new`. `scope` refers to the ports of `new`. A value that is
 /// unknown in either snapshot is not compared. Counters are not compared if `old` was taken later.
 pub fn diff(old: &Snapshot, new: &Snapshot, scope: &Scope) -> Vec<Difference> {
-    let mut differ =
-        Differ { old, new, scope, pair: Comparison::between(old, new), found: Vec::new() };
+    let mut differ = Differ {
+        old,
+        new,
+        scope,
+        pair: Comparison::between(old, new),
+        old_planes: Planes::of(old),
+        new_planes: Planes::of(new),
+        found: Vec::new(),
+    };
     differ.nodes();
     differ.links();
     differ.managers();
@@ -110,6 +120,8 @@ struct Differ<'a> {
     new: &'a Snapshot,
     scope: &'a Scope,
     pair: Comparison<'a>,
+    old_planes: Planes,
+    new_planes: Planes,
     found: Vec<Difference>,
 }
 
@@ -117,14 +129,6 @@ struct Differ<'a> {
 fn agents(snapshot: &Snapshot, id: NodeId) -> Vec<PortName> {
     let ports = snapshot[id].ports().iter().map(|port| snapshot.agent_port(id.port(port.number())));
     ports.collect::<BTreeSet<_>>().into_iter().map(|port| snapshot.name_of(port)).collect()
-}
-
-fn peers(node: &Node) -> impl Iterator<Item = PortId> {
-    node.ports().iter().filter_map(Port::peer)
-}
-
-fn cable([a, b]: &[PortName; 2]) -> String {
-    format!("{a} <-> {b}")
 }
 
 impl Differ<'_> {
@@ -154,144 +158,6 @@ impl Differ<'_> {
             || self.pair.port_now(port).is_some_and(|now| self.scope.contains(now))
     }
 
-    /// An aggregation node comes and goes with its switch, so it is listed only if its switch stayed.
-    fn nodes(&mut self) {
-        let old = self.old;
-        let new = self.new;
-        let has_same_guid = |then: NodeId, now: NodeId| {
-            old[then].guids().any(|guid| new[now].guids().any(|own| own == guid))
-        };
-        for (id, node) in old.nodes() {
-            let switch_stayed = |peer: PortId| {
-                self.pair.node_now(peer.node).is_some_and(|now| has_same_guid(peer.node, now))
-            };
-            if node.is_aggregation_node() && !peers(node).any(switch_stayed) {
-                continue;
-            }
-            match self.pair.node_now(id) {
-                None if self.scope.is_everything()
-                    || peers(node).any(|peer| self.was_in_scope(peer)) =>
-                {
-                    let is_silent = peers(node).any(|peer| {
-                        self.pair.port_now(peer).is_some_and(|now| new[now].peer_unread.is_some())
-                    });
-                    let state = if is_silent { "does not answer" } else { "is gone" };
-                    self.add(
-                        DifferenceKind::NodeRemoved,
-                        agents(old, id),
-                        format!("{} {} ({}) {state}", node.kind, node.name(), node.guid),
-                    );
-                }
-                Some(now) if self.scope.touches(now) && !has_same_guid(id, now) => {
-                    let subject = format!("{} {}", node.kind, node.name());
-                    self.change(
-                        DifferenceKind::NodeReplaced,
-                        agents(new, now),
-                        subject,
-                        [node.guid, new[now].guid].map(|guid| guid.to_string()),
-                    );
-                }
-                Some(now) if self.scope.touches(now) => {
-                    let texts =
-                        [node, &new[now]].map(|node| node.description.as_deref().map(str::trim));
-                    // A topology file has spaces in place of control characters.
-                    let plain = |text: &str| {
-                        ibscope_fabric::printable(text.replace(char::is_control, " ").trim())
-                            .into_owned()
-                    };
-                    if let [Some(before), Some(after)] = texts.map(|text| text.map(plain))
-                        && before != after
-                    {
-                        let subject = format!("{} {}", node.kind, node.guid);
-                        self.change(
-                            DifferenceKind::NodeRenamed,
-                            agents(new, now),
-                            subject,
-                            [before, after],
-                        );
-                    }
-                }
-                _ => {}
-            }
-        }
-        for (id, node) in self.scope.nodes(new) {
-            let switch_stayed = |peer: PortId| {
-                self.pair.node_before(peer.node).is_some_and(|then| has_same_guid(then, peer.node))
-            };
-            if self.pair.node_before(id).is_none()
-                && (!node.is_aggregation_node() || peers(node).any(switch_stayed))
-            {
-                self.add(
-                    DifferenceKind::NodeAdded,
-                    agents(new, id),
-                    format!("{} {} ({}) is new", node.kind, node.name(), node.guid),
-                );
-            }
-        }
-    }
-
-    fn links(&mut self) {
-        let rewiring = self.pair.rewiring();
-        for ends in rewiring.gone {
-            if ends.iter().any(|&end| self.was_in_scope(end)) {
-                let names = ends.map(|end| self.pair.name_before(end));
-                self.add(DifferenceKind::LinkRemoved, names.clone(), cable(&names));
-            }
-        }
-        for ends in rewiring.came {
-            if ends.iter().any(|&end| self.scope.contains(end)) {
-                let names = ends.map(|end| self.pair.name_now(end));
-                self.add(DifferenceKind::LinkAdded, names.clone(), cable(&names));
-            }
-        }
-        rewiring.moved.into_iter().flatten().for_each(|cable| self.moved(cable));
-        for link in self.old.links() {
-            let [a, b] = link.ends().map(|end| self.pair.port_now(end));
-            if let Some(now) = a.filter(|&a| self.new[a].peer() == b).and_then(|a| self.new.link(a))
-            {
-                self.rate(link.rate(), now);
-            }
-        }
-    }
-
-    fn moved(&mut self, Move { before, now, .. }: Move) {
-        if !now.iter().any(|&end| self.scope.contains(end))
-            && !before.iter().any(|&end| self.was_in_scope(end))
-        {
-            return;
-        }
-        let was = before.map(|end| self.pair.name_before(end));
-        let is = now.map(|end| self.pair.name_now(end));
-        let has_left_its_switch = !self.new[now[0].node].is_switch()
-            && self.pair.node_now(before[1].node) != Some(now[1].node);
-        let kind =
-            if has_left_its_switch { DifferenceKind::NodeMoved } else { DifferenceKind::LinkMoved };
-        if was[0] == is[0] {
-            let peers = [was[1].to_string(), is[1].to_string()];
-            self.change(kind, is.clone(), format!("the peer of {}", is[0]), peers);
-        } else {
-            self.change(kind, is.clone(), "a cable".into(), [cable(&was), cable(&is)]);
-        }
-        if let Some((old, new)) = self.old.link(before[0]).zip(self.new.link(now[0])) {
-            self.rate(old.rate(), new);
-        }
-    }
-
-    fn rate(&mut self, before: Option<Rate>, link: Link<'_>) {
-        let rates = before.zip(link.rate()).filter(|(before, now)| before != now);
-        if let Some((before, now)) =
-            rates.filter(|_| link.ends().iter().any(|&end| self.scope.contains(end)))
-        {
-            let names = link.ends().map(|end| self.pair.name_now(end));
-            self.change(
-                DifferenceKind::RateChanged,
-                names.clone(),
-                cable(&names),
-                [before.to_string(), now.to_string()],
-            );
-        }
-    }
-
     fn port(&mut self, id: PortId, before: &Port, now: PortId) {
         let port = &self.new[now];
         if !(self.scope.contains(now) || (now.number == 0 && self.scope.touches(now.node))) {
@@ -300,7 +166,13 @@ impl Differ<'_> {
         // A port that was read has an LMC even if it has no LID. In a file, a port has both or neither.
         let is_known = |port: &Port| port.lid.is_some() || port.lmc.is_some();
         let lmcs = before.lmc.zip(port.lmc).filter(|(before, now)| before != now);
-        if is_known(before) && is_known(port) && (before.lid != port.lid || lmcs.is_some()) {
+        // The planes of a port share their LID.
+        let first = self.new.first_plane(now);
+        let first_before = &self.old[id.node.port(first.number)];
+        let is_repeated =
+            first != now && (first_before.lid, self.new[first].lid) == (before.lid, port.lid);
+        let has_changed = before.lid != port.lid || lmcs.is_some();
+        if is_known(before) && is_known(port) && has_changed && !is_repeated {
             let show = |port: &Port| match (port.lid, lmcs.and(port.lmc)) {
                 (Some(lid), Some(lmc)) => format!("{lid} with LMC {lmc}"),
                 (lid, _) => lid.map_or("none".into(), |lid| lid.to_string()),
@@ -337,21 +209,6 @@ impl Differ<'_> {
                 .collect();
             let message = format!("{}: {}", ends[0], rises.join(", "));
             self.add(DifferenceKind::ErrorsRose, ends, message);
-        }
-    }
-
-    fn firmware(&mut self) {
-        let version = |node: &Node| Some(node.firmware.as_ref()?.version()?.to_string());
-        for (id, node) in self.old.nodes() {
-            let Some(now) = self.pair.node_now(id).filter(|&now| self.scope.touches(now)) else {
-                continue;
-            };
-            let versions = version(node).zip(version(&self.new[now]));
-            if let Some(versions) = versions.filter(|(before, now)| before != now) {
-                let subject = format!("the firmware of {}", self.new[now].name());
-                let ports = agents(self.new, now);
-                self.change(DifferenceKind::FirmwareChanged, ports, subject, versions.into());
-            }
         }
     }
 

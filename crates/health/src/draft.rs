@@ -59,6 +59,8 @@ fn port_key(port: &PortName) -> String {
 pub(crate) enum Component {
     /// A cable, by its lower end. Port 0 stands for a whole switch.
     Cable(PortId),
+    /// One kind of fault on the planes of an aggregated port. Port 0 stands for a switch's chips.
+    Planes(PortId, Code),
     /// One of this host's ports, by its device and number.
     HostPort(String, u8),
 }

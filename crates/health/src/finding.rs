@@ -66,6 +66,7 @@ codes! {
     LinkMissing "link-missing" "a cable of the plan has no link.",
     PlaneMiswired "plane-miswired" "the planes of an XDR port lead to different ports, or to the wrong chips.",
     PlaneMissing "plane-missing" "an XDR link lacks a plane, or its switch lacks a chip.",
+    PlaneMismatch "plane-mismatch" "the planes of an XDR port have different LIDs or P_Key tables.",
     LinkLost "link-lost" "a link of the history or the earlier snapshot is gone, or a link went down during the check.",
     NodeUnresponsive "node-unresponsive" "a node does not answer discovery.",
     SwitchMissing "switch-missing" "the links to one switch are down, so the switch is probably off.",
@@ -142,6 +143,8 @@ impl Code {
             || matches!(
                 self,
                 LinkMiswired
+                    | PlaneMiswired
+                    | PlaneMissing
                     | NodeUnresponsive
                     | CableHot
                     | CableLowPower

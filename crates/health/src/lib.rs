@@ -23,6 +23,7 @@ mod expectation;
 mod finding;
 mod host;
 mod islands;
+mod joined;
 mod layout;
 mod memory;
 mod merge;

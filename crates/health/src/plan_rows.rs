@@ -45,8 +45,17 @@ pub(crate) fn add_evidence(context: &Context<'_>, findings: &mut [&mut Finding])
         return;
     }
     let rows = rows_by_cable(context);
+    if rows.is_empty() {
+        return;
+    }
+    let nodes: HashMap<_, _> = context.snapshot.nodes().map(|(id, node)| (node.guid, id)).collect();
+    let whole_name = |port: &PortName| match nodes.get(&port.node_guid) {
+        Some(node) if !context.planes.is_empty() => context.whole_name(node.port(port.port)),
+        _ => port.clone(),
+    };
     for finding in findings.iter_mut().filter(|finding| is_about_cables(finding)) {
-        let cables = finding.ports.chunks_exact(2);
+        let ports: Vec<_> = finding.ports.iter().map(whole_name).collect();
+        let cables = ports.chunks_exact(2);
         for row in cables.filter_map(|ends| rows.get(&key([&ends[0], &ends[1]]))) {
             if finding.plan_rows.len() < ROWS_IN_EVIDENCE {
                 finding.evidence.push(describe(row));

@@ -43,6 +43,10 @@ pub struct Repair {
     pub port: PortName,
     /// The far end of its cable, if that is known.
     pub peer: Option<PortName>,
+    /// If the repair is that of a whole XDR cable, each plane of `port`.
+    pub planes: Vec<PortKey>,
+    /// Each plane of `peer`, as far as it is known.
+    pub peer_planes: Vec<PortKey>,
     /// How far the repair has come.
     pub state: RepairState,
     /// Since when it is in that state.
@@ -71,20 +75,38 @@ impl Repair {
         (self.port.node_guid, self.port.port)
     }
 
+    /// A target that names the cable, or the one plane, that is under repair.
+    pub fn target(&self) -> String {
+        if self.planes.is_empty() { self.port.plane_target() } else { self.port.target() }
+    }
+
     /// The ends of the link, the disabled port first.
     pub fn ends(&self) -> impl Iterator<Item = &PortName> {
         std::iter::once(&self.port).chain(&self.peer)
     }
 
-    /// Whether `port` is an end of the link.
-    pub fn has_end(&self, port: PortKey) -> bool {
-        self.ends().any(|end| (end.node_guid, end.port) == port)
+    /// Whether `port` is the port that was disabled, or one of its planes.
+    pub fn has_port(&self, port: PortKey) -> bool {
+        self.key() == port || self.planes.contains(&port)
     }
 
-    /// The port in `snapshot`, if its switch is there.
+    /// Whether `port` is an end of the link, or a plane of an end.
+    pub fn has_end(&self, port: PortKey) -> bool {
+        self.ends().any(|end| (end.node_guid, end.port) == port)
+            || self.planes.contains(&port)
+            || self.peer_planes.contains(&port)
+    }
+
+    /// Those planes of the port that are in `snapshot`. An ordinary port is its own only plane.
+    pub fn planes_in(&self, snapshot: &Snapshot) -> Vec<PortId> {
+        let ports = snapshot.nodes().filter(|(_, node)| self.has_port((node.guid, self.port.port)));
+        let ports = ports.map(|(id, _)| id.port(self.port.port));
+        ports.take(self.planes.len().max(1)).collect()
+    }
+
+    /// The port in `snapshot`, if its switch is there. Of several planes, it is one that is up.
     pub fn port_in(&self, snapshot: &Snapshot) -> Option<PortId> {
-        let (id, _) = snapshot.nodes().find(|(_, node)| node.guid == self.port.node_guid)?;
-        Some(id.port(self.port.port))
+        self.planes_in(snapshot).into_iter().min_by_key(|&it| snapshot[it].peer().is_none())
     }
 
     /// The serial numbers at `port` and at the far end of its link.

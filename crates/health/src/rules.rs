@@ -33,6 +33,8 @@ mod management_loss;
 mod mtu_mismatch;
 mod node_unresponsive;
 mod outliers;
+mod plane_mismatch;
+mod plane_symptoms;
 mod planes;
 mod port_down;
 mod rails_fewer;
@@ -54,10 +56,8 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     duplicate_guid::check,
     duplicate_lid::check,
     planes::check,
-    link_lost::check,
-    node_unresponsive::check,
+    plane_mismatch::check,
     host_missing::check,
-    port_down::check,
     link_errors::check,
     rising_drops::check,
     fec_uncorrectable::check,
@@ -77,9 +77,6 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     counters_unreadable::check,
     congestion::check,
     counter_saturated::check,
-    link_miswired::check,
-    link_missing::check,
-    wrong_rail::check,
     route_broken::check,
     credit_loop::check,
     route_imbalance::check,
@@ -88,18 +85,30 @@ const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     audit::check,
 ];
 
-pub(crate) fn apply(context: &Context<'_>) -> Vec<Draft> {
-    let mut drafts: Vec<Draft> = RULES.iter().flat_map(|rule| rule(context)).collect();
+/// The rules about which cables are there. They see the planes of a cable as one link.
+const CABLE_RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
+    link_lost::check,
+    port_down::check,
+    link_miswired::check,
+    link_missing::check,
+    wrong_rail::check,
+];
+
+/// `cables` is `context` with its planes joined, or `context` itself if there are no planes.
+pub(crate) fn apply(context: &Context<'_>, cables: &Context<'_>) -> Vec<Draft> {
+    let mut drafts: Vec<Draft> = CABLE_RULES.iter().flat_map(|rule| rule(cables)).collect();
+    drafts.extend(node_unresponsive::check(context, cables));
+    drafts.extend(RULES.iter().flat_map(|rule| rule(context)));
     drafts.retain(|draft| !is_set_aside(context, draft));
     let flapping = link_flapping::check(context, &mut drafts);
     drafts.extend(flapping);
     link_missing::supersede_losses(&mut drafts);
     repairs::check(context, &mut drafts);
-    drafts.extend(down_ports::check(context, &drafts));
+    drafts.extend(down_ports::check(cables, &drafts));
     let loss = management_loss::check(context, &mut drafts);
     drafts.extend(loss);
     drafts.extend(background_counts::check(context, &drafts));
-    planes::join_symptoms(context, &mut drafts);
+    plane_symptoms::join(context, &mut drafts);
     drafts
 }
 

@@ -6,6 +6,7 @@ use crate::check::Check;
 use crate::context::Context;
 use crate::coverage::Coverage;
 use crate::host::{HostContext, fleet};
+use crate::joined::Joined;
 use crate::report::Report;
 use crate::shape::{self, PlanSummary, TierSummary};
 use crate::silencing::{self, Sorted};
@@ -15,10 +16,14 @@ impl Check<'_> {
     /// Applies every rule.
     pub fn run(&self) -> Report {
         let context = Context::new(self);
+        let joined = Joined::of(self, &context.planes);
+        let joined = joined.as_ref().map(|joined| joined.check(self));
+        let joined = joined.as_ref().map(Context::new);
+        let cables = joined.as_ref().unwrap_or(&context);
         let planned = context.plan.as_ref().map(|(plan, _)| plan.before());
         let hosts = HostContext::all(self);
         let drafts = match &hosts[..] {
-            [] => rules::apply(&context),
+            [] => rules::apply(&context, cables),
             [host] => rules::host::apply(host),
             hosts => fleet::check(hosts),
         };

@@ -1,8 +1,9 @@
 //! Ports that share one module, as the two ports of an OSFP cage do.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
-use ibscope_fabric::{NodeId, PortId, PortName, Snapshot};
+use ibscope_fabric::{NodeId, Planes, PortId, PortName, Snapshot};
 use ibscope_wire::Guid;
 
 use crate::{Code, Finding, Severity};
@@ -28,18 +29,21 @@ fn twins(snapshot: &Snapshot, port: PortId) -> Vec<PortId> {
 
 /// Says which working links drop if the modules in `ports` are pulled.
 pub fn twin_warning(snapshot: &Snapshot, ports: &[PortId]) -> Option<String> {
+    let planes = LazyCell::new(|| Planes::of(snapshot));
     let mut sentences = Vec::new();
     for &port in ports {
         for twin in twins(snapshot, port).into_iter().filter(|twin| !ports.contains(twin)) {
             let Some(link) = snapshot.link(twin).filter(|link| !link.is_internal()) else {
                 continue;
             };
-            let [name, twin] = [port, twin].map(|port| snapshot.name_of(port));
-            let [a, b] = link.names();
-            sentences.push(format!(
-                "{name} shares its module with port {}: pulling the module also drops {a} <-> {b}.",
-                twin.port
-            ));
+            // All planes of a port are in one module.
+            let [a, b] = planes.link(snapshot, link).names();
+            let sentence = format!(
+                "{} shares its module with port {}: pulling the module also drops {a} <-> {b}.",
+                snapshot.whole_name_of(port),
+                twin.number
+            );
+            sentences.extend((!sentences.contains(&sentence)).then_some(sentence));
         }
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
@@ -121,7 +125,7 @@ fn absorb(lead: &mut Finding, other: Finding) {
 }
 
 fn blame_the_module(snapshot: &Snapshot, finding: &mut Finding, cage: &[PortId]) {
-    let names: Vec<_> = cage.iter().map(|&port| snapshot.name_of(port).to_string()).collect();
+    let names: Vec<_> = cage.iter().map(|&port| snapshot.whole_name_of(port).to_string()).collect();
     let message = format!("{} share one module, and have lost their links", names.join(" and "));
     finding.evidence.insert(0, std::mem::replace(&mut finding.message, message));
     finding.action = format!(

@@ -64,26 +64,27 @@ pub struct ChangeLog<'a> {
 impl ChangeLog<'_> {
     /// Stores `repair` in place of the earlier repair of its port, with an event.
     pub fn put_repair(&self, repair: &Repair, kind: EventKind, message: &str) -> Result<()> {
-        self.replace_repair(repair, Some(repair), kind, message)
+        self.replace_repair(repair, std::slice::from_ref(repair), kind, message)
     }
 
-    /// Takes back [`Self::put_repair`], because the port did not change. `before` is the repair that
-    /// the port had then.
-    pub fn take_back(&self, repair: &Repair, before: Option<&Repair>, why: &str) -> Result<()> {
+    /// Takes back [`Self::put_repair`], because the port did not change. `before` has the repairs
+    /// that the port or its planes had then.
+    pub fn take_back(&self, repair: &Repair, before: &[Repair], why: &str) -> Result<()> {
         self.replace_repair(repair, before, EventKind::ChangeFailed, why)
     }
 
     fn replace_repair(
         &self,
         old: &Repair,
-        new: Option<&Repair>,
+        new: &[Repair],
         kind: EventKind,
         message: &str,
     ) -> Result<()> {
         let event = Period::at(self.time.into()).event(kind, old.ends().cloned(), message);
         self.change(event, |state| {
-            state.repairs.retain(|repair| !repair.has_end(old.key()));
-            state.repairs.extend(new.cloned());
+            let ports = || old.planes.iter().copied().chain([old.key()]);
+            state.repairs.retain(|repair| !ports().any(|port| repair.has_end(port)));
+            state.repairs.extend(new.iter().cloned());
         })
     }
 

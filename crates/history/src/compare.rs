@@ -3,6 +3,7 @@
 
 mod counts;
 mod hardware;
+mod link_events;
 pub(crate) mod links;
 mod nodes;
 pub(crate) mod repairs;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use ibscope_fabric::{Link, NodeId, PortId, PortName, Snapshot, Target};
+use ibscope_fabric::{Link, NodeId, Planes, PortId, PortName, Snapshot, Target};
 use ibscope_health::{Repair, RepairState};
 
 use crate::compare::links::behind;
@@ -42,7 +42,12 @@ pub fn forget(folder: &Path, target: &Target) -> Result<Forgotten> {
     }
     let mut subnets = Vec::new();
     for (subject, known, selections) in found {
-        let ports: Vec<_> = selections.iter().flat_map(|it| it.ports(&known)).collect();
+        let mut ports: Vec<_> = selections.iter().flat_map(|it| it.ports(&known)).collect();
+        // One plane of an adapter stands for its cable.
+        let planes: Vec<_> = ports.iter().flat_map(|&port| known.planes_of(port)).collect();
+        ports.extend(planes);
+        ports.sort_unstable();
+        ports.dedup();
         subnets.push((subnet::load(&db, &subject)?, subject, ports));
     }
     let has_lost_links = subnets.iter().any(|(state, _, ports)| {
@@ -64,9 +69,13 @@ pub fn forget(folder: &Path, target: &Target) -> Result<Forgotten> {
         };
         // The history's clock is that of its runs, which a simulator or a file may set.
         let period = Period::at(subject.last_run);
-        let cables = links.iter().filter(|link| !link.is_internal());
-        let new: Vec<_> =
-            cables.map(|link| period.event(EventKind::Forgotten, link.names(), message)).collect();
+        let cables = links.iter().filter(|link| !link.is_internal()).map(|&link| (link, ()));
+        let cables = Planes::of(&stored.known).group(&stored.known, cables).into_iter();
+        let new: Vec<_> = cables
+            .map(|(link, ())| {
+                period.event(EventKind::Forgotten, link.names(), message.to_owned() + &link.share())
+            })
+            .collect();
         events::add(&db, &subject, &new)?;
         list.extend(new.into_iter().map(|event| event.ports));
         subnet::save(&db, &mut subject, &stored, &state)?;
@@ -88,7 +97,7 @@ fn is_absent(state: &State, link: Link<'_>) -> bool {
     state.notes.lost.contains_key(&state.known.key_of(link.ends()[0]))
         || link.nodes().iter().any(|node| state.notes.gone.contains(&node.guid))
         || out_of_service(state)
-            .any(|repair| link.ends().iter().any(|&end| state.known.key_of(end) == repair.key()))
+            .any(|repair| link.ends().iter().any(|&end| repair.has_port(state.known.key_of(end))))
 }
 
 /// Removes `links`, and the nodes that only they led to.

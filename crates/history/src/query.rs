@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use ibscope_fabric::{Node, PortName, Selection, Snapshot, Target};
+use ibscope_fabric::{Node, Planes, PortId, PortName, Selection, Snapshot, Target};
 use ibscope_wire::smp::NodeKind;
 use rusqlite::Connection;
 use serde::Serialize;
@@ -56,6 +56,7 @@ pub struct Place {
 impl Place {
     fn of(subject: Subject, known: &Snapshot, selections: &[Selection]) -> Self {
         let mut place = Self { subject, ports: Vec::new(), ends: Vec::new() };
+        let planes = Planes::of(known);
         for selection in selections {
             let Some(number) = selection.port else {
                 place.ports.push((known[selection.node].guid, 0..=u8::MAX));
@@ -63,13 +64,18 @@ impl Place {
             };
             let port = selection.node.port(number);
             // Port 0 has the events of a whole switch.
-            for end in std::iter::once(port).chain(known[port].peer()) {
+            // An event of several planes names their aggregated port.
+            let ends = std::iter::once(port).chain(known[port].peer());
+            for end in ends.flat_map(|end| [end, planes.aggregated_port(known, end)]) {
                 let guid = known[end.node].guid;
                 place.ports.extend([(guid, end.number..=end.number), (guid, 0..=0)]);
             }
         }
-        if let [port] = selections.iter().flat_map(|it| it.ports(known)).collect::<Vec<_>>()[..] {
-            let ends = std::iter::once(port).chain(known[port].peer());
+        place.ports.dedup();
+        let ports: Vec<_> = selections.iter().flat_map(|it| it.ports(known)).collect();
+        let whole = |&port: &PortId| planes.aggregated_port(known, port);
+        if ports.iter().all(|port| whole(port) == whole(&ports[0])) {
+            let ends = ports.iter().flat_map(|&it| std::iter::once(it).chain(known[it].peer()));
             place.ends = ends.map(|end| known.name_of(end)).collect();
         }
         place
@@ -93,7 +99,7 @@ pub(crate) fn resolve<'a>(
         };
         if !target.matches(&known).is_empty() {
             let selections =
-                target.resolve_all(&known).map_err(|why| Error::Invalid(why.to_string()))?;
+                target.resolve_whole(&known).map_err(|why| Error::Invalid(why.to_string()))?;
             found.push((subject, known, selections));
         }
     }

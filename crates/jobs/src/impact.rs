@@ -24,7 +24,7 @@ mod split;
 
 use std::collections::{BTreeSet, HashSet};
 
-use ibscope_fabric::{Link, NodeId, PortId, Snapshot, Tiers};
+use ibscope_fabric::{Link, NodeId, Planes, PortId, Snapshot, Tiers};
 
 pub use self::capacity::{Capacity, LinkRole};
 pub use self::outage::Outage;
@@ -72,10 +72,28 @@ impl Impact {
         // A link that is up but not active cannot take over any traffic. Where no subnet manager
         // has run, no link is active, and all of them count.
         let has_active_links = snapshot.links().any(is_active);
-        let works = |link: Link<'_>| !has_active_links || is_active(link) || outage.has(link);
-        let tiers = Tiers::of(snapshot);
-        let lost = split::cut_off(snapshot, outage, &works);
-        let mut crossing = crossing::end_ports(snapshot, &tiers, outage, &works);
+        let planes = Planes::of(snapshot);
+        let joined = &*planes.join(snapshot);
+        let [touched, whole] = &outage.join(snapshot, &planes, joined);
+        let works = |link: Link<'_>| !has_active_links || is_active(link) || touched.has(link);
+        let tiers = Tiers::of(joined);
+        let lost = split::cut_off(joined, whole, &works);
+        let mut crossing = crossing::end_ports(joined, &tiers, touched, &works);
+        let rates = |link: Link<'_>| {
+            let [near, far] = link.ends();
+            let own = planes.ports(snapshot, near).into_iter().filter_map(|it| snapshot.link(it));
+            let mut own = own.filter(|plane| {
+                plane
+                    .ends()
+                    .iter()
+                    .any(|&it| it == far || planes.aggregated_port(snapshot, it) == far)
+            });
+            own.try_fold([0.0; 2], |[all, left], plane| {
+                let gbps = plane.rate()?.nominal_gbps()?;
+                Some([all + gbps, if outage.has(plane) { left } else { left + gbps }])
+            })
+        };
+        let cables = capacity::Cables { touched, lost: whole, works: &works, rates: &rates };
         crossing.extend(&lost.ports);
         let hosts = |ports: &[PortId]| -> Vec<String> {
             let names = ports.iter().map(|port| host_of(snapshot, port.node));
@@ -83,12 +101,13 @@ impl Impact {
         };
         let silent = snapshot.ports().filter(|(id, port)| {
             port.peer_unread.is_some()
-                && (outage.ports().contains(id) || lost.switches.binary_search(&id.node).is_ok())
+                && (outage.ports().contains(id)
+                    || lost.switches.binary_search(&planes.first_chip(id.node)).is_ok())
         });
         Self {
             hosts: hosts(&crossing),
             cut_off: hosts(&lost.ports),
-            capacity: capacity::left(snapshot, &tiers, outage, &lost.ports, &works),
+            capacity: capacity::left(joined, &tiers, &cables, &lost.ports),
             unknown_behind: silent.map(|(id, _)| id).collect(),
             cuts_off_manager: lost.has_manager,
             cut_off_ports: lost.ports,

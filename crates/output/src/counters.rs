@@ -1,5 +1,7 @@
 //! Ports' counters, and their rates where there is an earlier reading.
 
+mod planes;
+
 use std::io::{self, Write};
 
 use ibscope_fabric::{Baseline, Change, ChangeKind, PortId, PortName, Reading, Snapshot, Source};
@@ -211,13 +213,13 @@ impl<'a> Table<'a> {
                     "SENT\tRECEIVED\tWAIT TICKS\tERRORS"
                 };
                 writeln!(out, "PORT\tPEER\t{columns}")?;
-                self.ports.iter().try_for_each(|&port| self.line(out, port))
+                self.lines(out)
             }
         })?;
         write_scope(&mut out, self.snapshot.scope.description())
     }
 
-    fn line(&self, out: &mut dyn Write, port: PortId) -> io::Result<()> {
+    fn line(&self, out: &mut dyn Write, port: PortId, indent: &str) -> io::Result<()> {
         let is_error =
             |counter: &Counter| !matches!(counter.kind(), CounterKind::Traffic | CounterKind::Wait);
         let error = |counter| {
@@ -249,7 +251,7 @@ impl<'a> Table<'a> {
         let cells = cells.map(|cell| or(cell, "?")).join("\t");
         writeln!(
             out,
-            "{name}\t{peer}\t{cells}\t{}",
+            "{indent}{name}\t{peer}\t{cells}\t{}",
             if errors.is_empty() { "-".into() } else { errors.join(", ") }
         )
     }

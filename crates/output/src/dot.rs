@@ -1,8 +1,9 @@
 //! The topology in Graphviz's DOT language.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use ibscope_fabric::Snapshot;
+use ibscope_fabric::{Planes, Snapshot};
 
 use crate::text::{or, scope_line};
 
@@ -19,7 +20,10 @@ pub fn graph(mut out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
     if let Some(words) = scope.description() {
         writeln!(out, "  label={};", quoted(&scope_line(words)))?;
     }
-    for (id, node) in scope.nodes(snapshot) {
+    let planes = Planes::of(snapshot);
+    let nodes: BTreeSet<_> = scope.nodes(snapshot).map(|(id, _)| planes.first_chip(id)).collect();
+    for id in nodes {
+        let node = &snapshot[id];
         let shape = if node.is_switch() { "box" } else { "ellipse" };
         writeln!(
             out,
@@ -29,9 +33,9 @@ pub fn graph(mut out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
             node.guid
         )?;
     }
-    for link in scope.links(snapshot) {
+    for link in planes.links(snapshot, scope.links(snapshot)) {
         let [a, b] = link.ends();
-        let rate = quoted(&or(link.rate(), "unknown"));
+        let rate = quoted(&or(link.rate_words(), "unknown"));
         let (from, to) = (a.node.index(), b.node.index());
         writeln!(
             out,

@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use ibscope_fabric::{PortId, PortName, Snapshot, compress_hosts, count, printable, some_of};
+use ibscope_fabric::{
+    Planes, PortId, PortName, Snapshot, compress_hosts, count, printable, some_of,
+};
 use ibscope_jobs::Job;
 use ibscope_jobs::impact::{AffectedJob, Capacity, Impact, LinkRole, Outage};
 use serde_json::json;
@@ -82,14 +84,14 @@ impl Listing<'_> {
 
     /// Writes it as JSON.
     pub fn json(&self, out: impl Write, style: JsonStyle) -> io::Result<()> {
-        let Self { snapshot, outage, impact, .. } = self;
+        let Self { snapshot, impact, .. } = self;
         let job = |affected: AffectedJob<'_>| {
             let AffectedJob { job, hosts, cut_off, .. } = affected;
             json!({ "id": job.id, "name": job.name, "user": job.user, "hosts": hosts, "cut_off": cut_off })
         };
         let jobs = impact.jobs(self.jobs.as_deref().unwrap_or_default());
         let body = json!({
-            "links": outage.links(snapshot).map(|link| link.names()).collect::<Vec<_>>(),
+            "links": self.links(),
             "hosts": impact.hosts,
             "cut_off": impact.cut_off,
             "cut_off_ports": self.names(&impact.cut_off_ports),
@@ -103,14 +105,30 @@ impl Listing<'_> {
         json::write(out, style, body)
     }
 
+    /// The ends of each cable, or of each single plane.
+    fn links(&self) -> Vec<[PortName; 2]> {
+        let links = self.outage.links(self.snapshot).filter(|link| !link.joins_chips());
+        let cables = Planes::of(self.snapshot).group(self.snapshot, links.map(|link| (link, ())));
+        cables.iter().map(|(cable, ())| cable.names()).collect()
+    }
+
     fn subject(&self) -> String {
         let Self { snapshot, outage, .. } = self;
-        let links: Vec<_> = outage.links(snapshot).map(|link| link.names()).collect();
-        match (outage.switch(), &links[..]) {
-            (Some(switch), _) => snapshot[switch].name(),
+        let planes = Planes::of(snapshot);
+        match (outage.switch(), &self.links()[..]) {
+            (Some(switch), _) if outage.is_whole_switch(snapshot, &planes) => {
+                snapshot[switch].name()
+            }
+            (Some(chip), _) => snapshot[chip].chip_name(),
             (None, [[a, b]]) => format!("the link {a} <-> {b}"),
-            (None, []) => self.list(&Vec::from_iter(outage.ports().iter().copied())),
-            (None, _) => {
+            (None, []) => {
+                let ports = outage.ports().iter();
+                let mut names: Vec<_> =
+                    ports.map(|&it| snapshot.whole_name_of(it).to_string()).collect();
+                names.dedup();
+                some_of(&names, NAMES_SHOWN)
+            }
+            (None, links) => {
                 let ends: Vec<_> = links.iter().map(|[_, end]| end.to_string()).collect();
                 format!("the links of {}", some_of(&ends, NAMES_SHOWN))
             }

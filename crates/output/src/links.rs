@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ibscope_fabric::{AggregatedLink, Link, PortId, PortName, Scope, Snapshot};
+use ibscope_fabric::{AggregatedLink, Link, Planes, PortId, PortName, Scope, Snapshot};
 use ibscope_wire::smp::{PhysicalState, PortState};
 use ibscope_wire::{Rate, Speed, Width};
 use serde::Serialize;
@@ -47,7 +47,7 @@ impl Row {
         let mut row = Self::of_link(link.first());
         if link.planes().len() > 1 {
             row.planes = link.planes().iter().copied().map(Self::of_link).collect();
-            row.ends.iter_mut().for_each(|end| end.chip = None);
+            row.ends = link.names().into();
             row.width = link.width();
             row.speed = link.speed();
             row.gbps = link.gbps();
@@ -55,6 +55,32 @@ impl Row {
             row.mtu = row.planes.iter().filter_map(|plane| plane.mtu).min();
         }
         row
+    }
+
+    /// The row of each cable in the snapshot's scope.
+    pub fn of_cables<'a>(snapshot: &'a Snapshot, planes: &'a Planes) -> impl Iterator<Item = Self> {
+        planes.links(snapshot, snapshot.scope.links(snapshot)).map(|link| Self::of_planes(&link))
+    }
+
+    /// The rows of the ports in the snapshot's scope that are down. If all planes of a port are
+    /// down, they are one row.
+    pub fn of_down_ports(snapshot: &Snapshot) -> Vec<Self> {
+        let planes = Planes::of(snapshot);
+        let is_down = |&id: &PortId| snapshot.scope.contains(id) && snapshot[id].is_down();
+        let row = |id: PortId| {
+            let mut row = Self::of_port(snapshot, id);
+            let all = planes.ports(snapshot, id);
+            if all.len() > 1 && all.iter().all(is_down) {
+                row.ends[0].chip = None;
+                row.physical_state = (all.iter().filter_map(|&it| snapshot[it].info.as_ref()))
+                    .map(|info| info.physical_state())
+                    .max();
+                return (id == all[0]).then_some(row);
+            }
+            Some(row)
+        };
+        let ports = snapshot.ports().map(|(id, _)| id).filter(is_down);
+        ports.filter(|id| !snapshot[id.node].is_inner_port(id.number)).filter_map(row).collect()
     }
 
     /// The row of a port that has no link.
@@ -115,10 +141,13 @@ pub fn csv(out: impl Write, rows: impl IntoIterator<Item = Row>) -> io::Result<(
     let row = |row: Row| {
         let ends = [row.ends.first(), row.ends.get(1)];
         let lids = ends.map(|end| or(end.and_then(|end| end.lid), ""));
+        // Three planes have no width.
+        let planes = (!row.planes.is_empty()).then(|| format!("{}x", row.planes.len()));
+        let width = or(row.width, &or(planes, ""));
         ends.into_iter()
             .flat_map(table::port_cells)
             .chain(lids)
-            .chain([or(row.width, ""), or(row.speed, ""), or(row.state, "")])
+            .chain([width, or(row.speed, ""), or(row.state, "")])
             .collect()
     };
     table::csv(out, header, rows.into_iter().map(row))

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use ibscope_fabric::partitions::Reach;
-use ibscope_fabric::{PortId, PortName, Snapshot, Target, compress_hosts, count, some_of};
+use ibscope_fabric::{Planes, PortId, PortName, Snapshot, Target, compress_hosts, count, some_of};
 use serde::Serialize;
 
 use crate::json::{self, JsonStyle};
@@ -55,12 +55,13 @@ impl<'a> Table<'a> {
                 .chain(&partition.limited)
                 .any(|&port| snapshot.scope.contains(port))
         });
+        let planes = Planes::of(snapshot);
         let rows = in_scope.map(|partition| Row {
             pkey: partition.pkey,
             full: snapshot.member_names(&partition.full),
             limited: snapshot.member_names(&partition.limited),
-            full_ports: partition.full.len(),
-            limited_ports: partition.limited.len(),
+            full_ports: planes.count_ports(snapshot, &partition.full),
+            limited_ports: planes.count_ports(snapshot, &partition.limited),
         });
         Self {
             partitions: rows.collect(),

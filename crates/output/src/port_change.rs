@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ibscope_core::repair::{ChosenPort, Disabling, Enabled};
+use ibscope_core::repair::{ChosenPlane, ChosenPort, Disabling, Enabled};
 use ibscope_health::twin_warning;
 use ibscope_jobs::Job;
 use ibscope_wire::smp::PortState;
@@ -39,7 +39,7 @@ pub fn before_enabling(mut out: impl Write, port: &ChosenPort) -> io::Result<()>
         let time = humantime::format_rfc3339_seconds(repair.disabled);
         writeln!(out, "{} disabled {} at {time}: {}", repair.user, repair.port, repair.reason)?;
     }
-    if !port.is_disabled {
+    if !port.has_disabled_plane() {
         return writeln!(out, "{} is not disabled, so nothing is sent to change it.", port.name);
     }
     if port.repair.is_none() {
@@ -49,20 +49,32 @@ pub fn before_enabling(mut out: impl Write, port: &ChosenPort) -> io::Result<()>
 }
 
 fn the_port(mut out: impl Write, verb: &str, port: &ChosenPort) -> io::Result<()> {
-    let ChosenPort { name, way, .. } = port;
-    writeln!(out, "The port to {verb} is {name}, on switch {}, by route {}.", way.guid, way.route)
+    let ChosenPort { name, planes, .. } = port;
+    if let [ChosenPlane { way, .. }] = &planes[..] {
+        let (guid, route) = (way.guid, &way.route);
+        return writeln!(out, "The port to {verb} is {name}, on switch {guid}, by route {route}.");
+    }
+    writeln!(out, "The port to {verb} is {name}, with its {} planes:", planes.len())?;
+    planes.iter().try_for_each(|ChosenPlane { name, way, is_disabled, .. }| {
+        let state = if *is_disabled { ", is disabled" } else { "" };
+        writeln!(out, "  {name}, on chip {}, by route {}{state}", way.guid, way.route)
+    })
 }
 
 /// Writes that `port` is disabled, and how to return it.
 pub fn disabled(mut out: impl Write, port: &ChosenPort, is_recorded: bool) -> io::Result<()> {
     let name = &port.name;
-    writeln!(out, "{name} is disabled. To return it, run ibscope enable {}.", name.target())?;
+    writeln!(out, "{name} is disabled. To return it, run ibscope enable {}.", port.target())?;
     if is_recorded { Ok(()) } else { writeln!(out, "{NOT_RECORDED}") }
 }
 
 /// Writes whether the link came up, and at which rate.
 pub fn enabled(mut out: impl Write, enabled: &Enabled) -> io::Result<()> {
-    let Enabled { port, rate, state, .. } = enabled;
+    let Enabled { port, state, planes_up, .. } = enabled;
+    let rate = &enabled.rate.map(|rate| match port.planes.len() {
+        1 => rate.to_string(),
+        planes => format!("{planes_up}x{}, in {planes_up} of its {planes} planes", rate.speed),
+    });
     let link =
         port.peer.as_ref().map_or(port.name.to_string(), |it| format!("{} <-> {it}", port.name));
     match rate {
@@ -102,10 +114,10 @@ pub fn json(
     change: Change<'_>,
 ) -> io::Result<()> {
     let Change { is_changed, is_recorded, risks, enabled } = change;
-    let body = json!({
+    let mut body = json!({
         "port": port.name,
         "peer": port.peer,
-        "route": port.way.route.to_string(),
+        "route": port.planes[0].way.route.to_string(),
         "changed": is_changed,
         "recorded": is_recorded,
         "risks": risks,
@@ -114,6 +126,11 @@ pub fn json(
         "down_reason": enabled.and_then(|it| it.down_reason.as_ref()),
         "findings": enabled.map_or(&[][..], |it| &it.faults),
     });
+    if port.planes.len() > 1 {
+        let plane =
+            |it: &ChosenPlane| json!({ "port": it.name, "route": it.way.route.to_string() });
+        body["planes"] = port.planes.iter().map(plane).collect();
+    }
     json::write(out, style, body)
 }
 

@@ -1,11 +1,12 @@
 //! The switches, with their identity and their sensors.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use ibscope_core::register_error;
 use ibscope_fabric::{
-    Fan, Inventory, Node, NodeId, PowerSupply, Snapshot, adaptive_words, count, printable,
+    Fan, Inventory, Node, NodeId, Planes, PowerSupply, Snapshot, adaptive_words, count, printable,
     set_bits, some_of,
 };
 use ibscope_wire::vendor::FirmwareVersion;
@@ -36,15 +37,46 @@ struct Row<'a> {
     adaptive_sls: Option<Vec<u8>>,
     /// What could not be read, and why.
     unread: BTreeMap<&'static str, String>,
+    /// The chips of a Q3400.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    chips: Vec<Chip>,
     #[serde(skip)]
     node: &'a Node,
+    #[serde(skip)]
+    inventory: Option<&'a Inventory>,
+}
+
+#[derive(Serialize)]
+struct Chip {
+    chip: u8,
+    guid: Guid,
+    lid: Option<Lid>,
+    firmware: Option<FirmwareVersion>,
+    celsius: Option<f64>,
+}
+
+impl Chip {
+    fn of(snapshot: &Snapshot, id: NodeId) -> Option<Self> {
+        let node = &snapshot[id];
+        Some(Self {
+            chip: node.chip()?.1,
+            guid: node.guid,
+            lid: snapshot.lid(id.port(0)),
+            firmware: node.firmware.as_ref().and_then(|info| info.version()),
+            celsius: node.inventory.as_ref().and_then(|it| it.celsius),
+        })
+    }
 }
 
 impl<'a> Row<'a> {
-    fn of(snapshot: &'a Snapshot, id: NodeId) -> Self {
+    fn of(
+        snapshot: &'a Snapshot,
+        id: NodeId,
+        chips: &[NodeId],
+        inventory: Option<&'a Inventory>,
+    ) -> Self {
         let node = &snapshot[id];
-        let inventory = node.inventory.as_deref();
-        let firmware = node.firmware.as_deref();
+        let firmware = chips.iter().chain([&id]).find_map(|&it| snapshot[it].firmware.as_deref());
         let pages = inventory.into_iter().flat_map(|inventory| &inventory.unread);
         let mut unread: BTreeMap<_, _> =
             pages.map(|(page, why)| (page.name(), register_error(*why))).collect();
@@ -74,16 +106,18 @@ impl<'a> Row<'a> {
             supplies: inventory.and_then(|it| it.supplies.as_deref()),
             adaptive_sls: node.adaptive_sls().map(|sls| set_bits(sls).collect()),
             unread,
+            chips: chips.iter().filter_map(|&chip| Chip::of(snapshot, chip)).collect(),
             node,
+            inventory,
         }
     }
 
     fn fan_words(&self) -> Option<String> {
-        fan_words(self.node.inventory.as_deref()?)
+        fan_words(self.inventory?)
     }
 
     fn supply_words(&self) -> Option<String> {
-        supply_words(self.node.inventory.as_deref()?)
+        supply_words(self.inventory?)
     }
 }
 
@@ -124,30 +158,41 @@ fn uptime(seconds: u32) -> String {
 /// The switches in a snapshot's scope, by name.
 pub struct Table<'a> {
     snapshot: &'a Snapshot,
-    rows: Vec<Row<'a>>,
+    planes: Planes,
+    switches: Vec<(NodeId, Option<Cow<'a, Inventory>>)>,
 }
 
 impl<'a> Table<'a> {
     /// The switches of `snapshot`.
     pub fn of(snapshot: &'a Snapshot) -> Self {
-        let switches = snapshot.scope.nodes(snapshot).filter(|(_, node)| node.is_switch());
-        let mut rows: Vec<_> = switches.map(|(id, _)| Row::of(snapshot, id)).collect();
-        rows.sort_by(|a, b| a.name.cmp(&b.name));
-        Self { snapshot, rows }
+        let planes = Planes::of(snapshot);
+        let switches = planes.switches_in(snapshot, &snapshot.scope).into_iter();
+        let mut switches: Vec<_> =
+            switches.map(|id| (id, planes.inventory(snapshot, id))).collect();
+        switches.sort_by_cached_key(|&(id, _)| snapshot[id].name());
+        Self { snapshot, planes, switches }
+    }
+
+    fn rows(&self) -> Vec<Row<'_>> {
+        let rows = self.switches.iter().map(|(id, inventory)| {
+            Row::of(self.snapshot, *id, self.planes.chips(*id), inventory.as_deref())
+        });
+        rows.collect()
     }
 
     /// Writes a line for each switch. A single switch also gets a line for each fan and supply.
     pub fn text(&self, out: impl Write) -> io::Result<()> {
+        let rows = self.rows();
         table::aligned(out, |out| {
             text::write_scope(out, self.snapshot.scope.description())?;
-            if self.rows.is_empty() {
+            if rows.is_empty() {
                 return writeln!(out, "There is no switch here.");
             }
             writeln!(
                 out,
                 "SWITCH\tMODEL\tSERIAL\tFIRMWARE\tUPTIME\tCHIP\tFANS\tSUPPLIES\tADAPTIVE"
             )?;
-            for row in &self.rows {
+            for row in &rows {
                 let cells = [
                     Some(row.name.clone()),
                     row.model.map(str::to_owned).or_else(|| row.board.clone()),
@@ -165,11 +210,11 @@ impl<'a> Table<'a> {
                     cells.map(|cell| printable(&or(cell, "-")).into_owned()).join("\t")
                 )?;
             }
-            if let [only] = &self.rows[..] {
+            if let [only] = &rows[..] {
                 details(out, only)?;
             }
             let mut gaps = BTreeMap::<_, Vec<String>>::new();
-            for row in &self.rows {
+            for row in &rows {
                 for gap in &row.unread {
                     gaps.entry(gap).or_default().push(row.name.clone());
                 }
@@ -179,24 +224,25 @@ impl<'a> Table<'a> {
                 .map(|((what, why), names)| format!("{what} of {} ({why})", some_of(names, 3)));
             let gaps = gaps.reduce(|first, second| format!("{first}; {second}"));
             let gaps = gaps.map(|gaps| format!(" Not checked: {gaps}."));
-            writeln!(out, "\n{}.{}", count(self.rows.len(), "switch"), or(gaps, ""))
+            writeln!(out, "\n{}.{}", count(rows.len(), "switch"), or(gaps, ""))
         })
     }
 
     /// Writes JSON.
     pub fn json(&self, out: impl Write, style: JsonStyle) -> io::Result<()> {
+        let rows = self.rows();
         json::write_with_scope(
             out,
             style,
             &self.snapshot.scope,
-            json::Object(|| [("switches", &self.rows)]),
+            json::Object(|| [("switches", &rows)]),
         )
     }
 
     /// Writes CSV.
     pub fn csv(&self, out: impl Write) -> io::Result<()> {
         let header = "guid name lid model serial board firmware uptime_seconds celsius fans supplies adaptive_routing";
-        let rows = self.rows.iter().map(|row| {
+        let rows = self.rows().into_iter().map(|row| {
             vec![
                 row.guid.to_string(),
                 row.name.clone(),
@@ -222,6 +268,18 @@ fn details(out: &mut dyn Write, row: &Row<'_>) -> io::Result<()> {
     lines.extend(row.board.as_ref().map(|board| format!("board ID\t{}", printable(board))));
     lines.extend(row.highest_celsius.map(|celsius| format!("highest\t{celsius:.0} °C")));
     lines.extend(row.alarm_celsius.map(|celsius| format!("alarm at\t{celsius:.0} °C")));
+    for Chip { chip, guid, lid, firmware, celsius } in &row.chips {
+        let facts = [
+            Some(guid.to_string()),
+            lid.map(|lid| format!("LID {lid}")),
+            firmware.map(|version| format!("firmware {version}")),
+            celsius.map(|celsius| format!("{celsius:.0} °C")),
+        ];
+        lines.push(format!(
+            "chip U{chip}\t{}",
+            Vec::from_iter(facts.into_iter().flatten()).join(", ")
+        ));
+    }
     for supply in row.supplies.unwrap_or_default() {
         let facts = [
             supply.dc_state.as_ref().map(|state| format!("DC {state}")),

@@ -1,10 +1,12 @@
 //! The result of `discover`, as text and JSON.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use ibscope_core::Collection;
 use ibscope_fabric::{
-    Inventory, Membership, Node, Port, PortName, ReadError, Summary, VirtualPort, count, printable,
+    AggregatedLink, Inventory, Membership, Node, Planes, Port, PortId, PortName, ReadError,
+    Snapshot, Summary, VirtualPort, count, printable,
 };
 use ibscope_wire::smp::NodeKind;
 use ibscope_wire::vendor::FirmwareVersion;
@@ -17,7 +19,11 @@ use crate::table;
 use crate::text::{self, or};
 
 fn lids(node: &Node) -> Vec<Lid> {
-    node.ports().iter().filter_map(|port| port.lid).collect()
+    let mut lids: Vec<_> =
+        node.ports().iter().filter_map(|port| Some((port.guid, port.lid?))).collect();
+    // The planes of a port have one GUID and one LID.
+    lids.dedup();
+    lids.into_iter().map(|(_, lid)| lid).collect()
 }
 
 /// Writes each switch with its links, and any adapter that is not on a switch.
@@ -27,7 +33,11 @@ pub fn text(out: impl Write, collection: &Collection) -> io::Result<()> {
     table::aligned(out, |out| {
         writeln!(out, "{} {source}", text::summary(snapshot.summary_of(scope)))?;
         text::write_scope(out, scope.description())?;
-        for (id, node) in scope.nodes(snapshot) {
+        let planes = Planes::of(snapshot);
+        let nodes: BTreeSet<_> =
+            scope.nodes(snapshot).map(|(id, _)| planes.first_chip(id)).collect();
+        for id in nodes {
+            let node = &snapshot[id];
             // An adapter on a switch has its line under that switch.
             if !node.is_switch()
                 && node
@@ -38,41 +48,56 @@ pub fn text(out: impl Write, collection: &Collection) -> io::Result<()> {
                 continue;
             }
             let lid = or(lids(node).first().map(|lid| format!("  LID {lid}")), "");
-            writeln!(
-                out,
-                "\n{} {}  {}{lid}  {}",
-                node.kind,
-                node.name(),
-                node.guid,
-                count(usize::from(node.port_count), "port")
-            )?;
-            for port in node.ports().iter().filter(|port| scope.contains(id.port(port.number()))) {
-                let label = node
-                    .port_label(port.number())
-                    .filter(|label| **label != *port.number().to_string());
-                let label = or(label.map(|label| format!(" [{}]", printable(&label))), "");
-                let number = format!("{}{label}", port.number());
-                let link = snapshot.link(id.port(port.number()));
-                let rate = or(link.map_or(port.rate(), |link| link.rate()), "?");
-                if let Some(peer) = port.peer().map(|peer| snapshot.name_of(peer)) {
-                    writeln!(
-                        out,
-                        "  {number}\t{rate}\t{peer}\t{}\tLID {}",
-                        peer.node_guid,
-                        or(peer.lid, "-")
-                    )?;
-                    let adapter = port
-                        .peer()
-                        .filter(|_| node.is_switch())
-                        .map_or(port, |peer| &snapshot[peer]);
-                    virtual_ports(out, adapter)?;
-                } else if let Some(why) = port.peer_unread.or(port.unread) {
-                    writeln!(out, "  {number}\t{rate}\tunknown ({why})\t\t")?;
+            let chips = planes.chips(id);
+            let size = match chips.len() {
+                0 => count(usize::from(node.port_count), "port"),
+                chips => count(chips, "chip"),
+            };
+            writeln!(out, "\n{} {}  {}{lid}  {size}", node.kind, node.name(), node.guid)?;
+            let own = if chips.is_empty() { std::slice::from_ref(&id) } else { chips };
+            let ports = own.iter().flat_map(|&chip| {
+                snapshot[chip].ports().iter().map(move |port| chip.port(port.number()))
+            });
+            let mut ports: Vec<_> = ports.filter(|&port| scope.contains(port)).collect();
+            ports.sort_by_key(|port| port.number);
+            let mut listed = BTreeSet::new();
+            for port in ports {
+                let link = snapshot.link(port).map(|link| planes.link(snapshot, link));
+                // A port has one line for all planes that lead to one peer, and one for the silent.
+                let key = (port.number, link.as_ref().map(|link| link.first().ends()));
+                let is_shown = link.as_ref().map_or(
+                    snapshot[port].peer_unread.or(snapshot[port].unread).is_some(),
+                    |link| !link.first().joins_chips(),
+                );
+                if is_shown && listed.insert(key) {
+                    port_line(out, snapshot, port, link)?;
                 }
             }
         }
         Ok(())
     })
+}
+
+fn port_line(
+    out: &mut dyn Write,
+    snapshot: &Snapshot,
+    id: PortId,
+    link: Option<AggregatedLink<'_>>,
+) -> io::Result<()> {
+    let node = &snapshot[id.node];
+    let port = &snapshot[id];
+    let label = node.port_label(id.number).filter(|label| **label != *id.number.to_string());
+    let label = or(label.map(|label| format!(" [{}]", printable(&label))), "");
+    let number = format!("{}{label}", id.number);
+    let Some((link, far)) = link.zip(port.peer()) else {
+        let why = or(port.peer_unread.or(port.unread), "");
+        return writeln!(out, "  {number}\t{}\tunknown ({why})\t\t", or(port.rate(), "?"));
+    };
+    let is_second = link.planes().iter().any(|plane| plane.ends()[1] == far);
+    let peer = &link.names()[usize::from(is_second)];
+    let rate = or(link.rate_words(), "?");
+    writeln!(out, "  {number}\t{rate}\t{peer}\t{}\tLID {}", peer.node_guid, or(peer.lid, "-"))?;
+    virtual_ports(out, if node.is_switch() { &snapshot[far] } else { port })
 }
 
 /// Writes a line for each virtual port, in the columns of its adapter.
@@ -100,6 +125,9 @@ struct NodeRow<'a> {
     kind: NodeKind,
     description: Option<&'a str>,
     name: String,
+    /// Each chip of a Q3400 is a node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chip: Option<u8>,
     ports: u8,
     lids: Vec<Lid>,
     vendor_id: Option<u32>,
@@ -151,12 +179,14 @@ pub fn json(out: impl Write, style: JsonStyle, collection: &Collection) -> io::R
     }
     let snapshot = &collection.snapshot;
     let scope = &snapshot.scope;
+    let planes = Planes::of(snapshot);
     let nodes = List(|| {
         scope.nodes(snapshot).map(|(_, node)| NodeRow {
             guid: node.guid,
             kind: node.kind,
             description: node.description.as_deref(),
             name: node.name(),
+            chip: node.chip().map(|(_, number)| number),
             ports: node.port_count,
             lids: lids(node),
             vendor_id: node.vendor_id,
@@ -175,7 +205,7 @@ pub fn json(out: impl Write, style: JsonStyle, collection: &Collection) -> io::R
             };
             gap("port", port.unread).or_else(|| gap("peer", port.peer_unread))
         });
-    let links = List(|| scope.links(snapshot).map(Row::of_link));
+    let links = List(|| Row::of_cables(snapshot, &planes));
     json::write_with_scope(
         out,
         style,

@@ -54,6 +54,8 @@ pub struct Fabric {
     pub(crate) routing_options: RoutingOptions,
     /// Switches that refuse to show their forwarding tables.
     pub(crate) hidden_tables: HashSet<NodeId>,
+    /// Nodes that refuse every Set of the subnet management class.
+    pub(crate) read_only: HashSet<NodeId>,
     /// The pending events, each with its time since the start. The latest is first.
     pub(crate) events: Vec<(Duration, Event)>,
     pub(crate) network: Network,
@@ -125,6 +127,7 @@ impl Fabric {
             routing_options: RoutingOptions::default(),
             optics: Optics::default(),
             hidden_tables: HashSet::new(),
+            read_only: HashSet::new(),
             events: Vec::new(),
             network: Network::default(),
             sweeps: Sweeps::default(),

@@ -213,10 +213,12 @@ impl PortView<'_> {
         let medium = self.optic.medium.unwrap_or(usual);
         // A cable has the same serial number at both ends. An OSFP transceiver has one serial
         // number for both of its ports.
+        let Fabric { planes, topology, .. } = self.fabric;
+        let [own, peer] = [self.id, peer].map(|end| planes.aggregated_port(topology, end));
         let (owner, place) = match medium {
-            Medium::Transceiver if self.is_osfp() => (self.id.node, self.id.number.div_ceil(2)),
-            Medium::Transceiver => (self.id.node, self.id.number),
-            _ => (self.id.min(peer).node, self.id.min(peer).number),
+            Medium::Transceiver if self.is_osfp() => (own.node, own.number.div_ceil(2)),
+            Medium::Transceiver => (own.node, own.number),
+            _ => (own.min(peer).node, own.min(peer).number),
         };
         let serial = || format!("SIM{:05}{place:03}", owner.index());
         let (part, metres) = match medium {

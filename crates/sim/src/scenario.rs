@@ -13,7 +13,7 @@ use std::time::Duration;
 use fault::Fault;
 use fixed_reply::Planted;
 use ibscope_fabric::file::{FileError, parse_toml};
-use ibscope_fabric::{PortId, Snapshot, Target};
+use ibscope_fabric::{PortId, Selection, Snapshot, Target};
 use ibscope_wire::{Key, Rate};
 use serde::Deserialize;
 use storage::{Failover, PKeys, SrpTarget};
@@ -256,9 +256,17 @@ impl Flow {
     }
 }
 
+/// The node that `target` stands for. The name of a Q3400 stands for all of its chips.
+fn selections(topology: &Snapshot, target: &Target) -> Result<Vec<Selection>, String> {
+    let one = target.resolve(topology).map_err(|error| error.to_string())?;
+    let chips = topology[one.node].chip().and_then(|_| target.resolve_all(topology).ok());
+    Ok(chips.unwrap_or(vec![one]))
+}
+
 /// The ports that `target` stands for, each of which has a link.
 fn ports(topology: &Snapshot, target: &Target) -> Result<Vec<PortId>, String> {
-    let ports = target.resolve(topology).map_err(|error| error.to_string())?.ports(topology);
+    let ports: Vec<_> =
+        selections(topology, target)?.iter().flat_map(|it| it.ports(topology)).collect();
     let are_cabled = !ports.is_empty() && ports.iter().all(|&port| topology[port].peer().is_some());
     are_cabled.then_some(ports).ok_or_else(|| format!("{target} has no link"))
 }

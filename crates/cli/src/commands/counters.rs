@@ -126,7 +126,10 @@ impl Counters {
             // Clearing needs one node, so a host's name does not stand for all of its adapters.
             Some(target) => {
                 let selection = target.resolve(snapshot)?;
-                (selection.ports(snapshot), format!("of {}", snapshot[selection.node].name()))
+                let chips = snapshot[selection.node].chip().map(|_| target.resolve_whole(snapshot));
+                let selections = chips.transpose()?.unwrap_or(vec![selection]);
+                let ports: Vec<_> = selections.iter().flat_map(|it| it.ports(snapshot)).collect();
+                (ports, format!("of {}", snapshot[selection.node].name()))
             }
             None => {
                 let place = snapshot.scope.description().unwrap_or("the whole fabric");

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use ibscope_fabric::Planes;
 use ibscope_fabric::file::write_topology;
 
 use crate::options::{FabricOptions, Format, FormatOptions, SchedulerOptions};
@@ -65,7 +66,8 @@ impl Discover {
             }
             Csv => {
                 let snapshot = &self.collect()?.snapshot;
-                let rows = snapshot.scope.links(snapshot).map(links::Row::of_link);
+                let planes = Planes::of(snapshot);
+                let rows = links::Row::of_cables(snapshot, &planes);
                 stdout::print(|out| links::csv(out, rows))
             }
             Dot => {

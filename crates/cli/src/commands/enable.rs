@@ -43,7 +43,7 @@ impl Enable {
         if options.confirmation.ends_here() {
             return options.print_json(port, Change::default()).map(|()| Outcome::Fine);
         }
-        if port.is_disabled {
+        if port.has_disabled_plane() {
             options.confirmation.ask(&format!("Enable {}?", port.name))?;
         }
         let enabled = enabling.run(self.wait, self.probation.unwrap_or(DEFAULT_PROBATION))?;

@@ -80,12 +80,7 @@ impl Links {
         );
 
         let rows: Vec<Row> = if self.down {
-            let down = snapshot.ports().filter(|(id, port)| {
-                id.number != 0
-                    && scope.contains(*id)
-                    && port.info.as_ref().is_some_and(|info| !info.is_up())
-            });
-            down.map(|(id, _)| Row::of_port(snapshot, id)).collect()
+            Row::of_down_ports(snapshot)
         } else {
             let planes = Planes::of(snapshot);
             let links = planes.links(snapshot, scope.links(snapshot));

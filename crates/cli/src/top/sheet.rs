@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ibscope_fabric::{Baseline, PortId, Snapshot};
+use ibscope_fabric::{Baseline, Planes, PortId, Snapshot};
 use ibscope_wire::{Counter, CounterKind};
 
 use ibscope_output::{or, summary};
@@ -57,11 +57,18 @@ impl Sheet {
             id.number != 0 && ends.any(|end| snapshot.scope.contains(end))
         };
         let ids: Vec<_> = snapshot.ports().filter(is_shown).map(|(id, _)| id).collect();
-        let indexes: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
+        let planes = Planes::of(snapshot);
+        let rows = super::planes::rows(snapshot, &planes, ids);
+        let indexes: HashMap<_, _> = (rows.iter().zip(0..))
+            .flat_map(|(row, index)| row.iter().map(move |&id| (id, index)))
+            .collect();
         let baseline = Baseline::new(snapshot, known);
-        let ports = ids.iter().map(|&id| Port {
-            peer: snapshot[id].peer().and_then(|peer| indexes.get(&peer).copied()),
-            ..fabric_port(snapshot, &baseline, id)
+        let ports = rows.iter().map(|row| {
+            let each = row.iter().map(|&id| {
+                let peer = snapshot[id].peer().and_then(|peer| indexes.get(&peer).copied());
+                (id, Port { peer, ..fabric_port(snapshot, &baseline, id) })
+            });
+            super::planes::join(snapshot, &planes, each.collect())
         });
         let mut title = format!("{} {source}", summary(snapshot.summary_of(&snapshot.scope)));
         if let Some(words) = snapshot.scope.description() {
@@ -87,10 +94,10 @@ fn fabric_port(snapshot: &Snapshot, baseline: &Baseline<'_>, id: PortId) -> Port
     let lost_blocks =
         baseline.uncorrectable_blocks(id).max().map(|(blocks, _)| ("fec_uncorrectable", blocks));
     let lost_peer = (baseline.past().zip(baseline.port_then(id)).filter(|_| port.is_down()))
-        .and_then(|(known, then)| Some(known.name_of(known[then].peer()?)));
+        .and_then(|(known, then)| Some(known.whole_name_of(known[then].peer()?)));
     Port {
         key: (node.guid.0, id.number),
-        node: node.name(),
+        node: node.chip_name(),
         peer: None,
         // A port that has lost its link is still read.
         represents_link: link

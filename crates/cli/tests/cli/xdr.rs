@@ -1,5 +1,10 @@
 //! XDR fabrics: planes, chips, and silence to LID-routed SMPs.
 
+mod cables;
+mod irregular;
+mod repairs;
+mod views;
+
 use super::*;
 
 /// 2 leaves and 2 spines of 4 chips each, and 4 hosts.
@@ -15,6 +20,24 @@ fn write(site: &Site, uptime: &str, faults: &[&str]) {
     let faults: Vec<_> = faults.iter().map(|fault| format!("{{ {fault} }}")).collect();
     let text = format!("uptime = '{uptime}'\nload = 0.2\n{TREE}\nfault = [{}]", faults.join(", "));
     fs::write(site.path("xdr.toml"), text).unwrap();
+}
+
+/// Writes the scenario, and runs `command` on it with a history.
+fn run_at(site: &Site, uptime: &str, faults: &[&str], command: &str) -> Run {
+    write(site, uptime, faults);
+    site.run(&format!("{command} --sim xdr.toml --state state"))
+}
+
+/// The text under `key` in each item of `list`.
+fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+}
+
+/// The kinds of the events, without those of findings.
+fn events(site: &Site, options: &str) -> Vec<String> {
+    let history = site.run(&format!("history --state state --json{options}")).json();
+    let kinds = column(&history["events"], "kind").into_iter();
+    kinds.filter(|kind| !kind.starts_with("finding")).map(Into::into).collect()
 }
 
 fn check(site: &Site, options: &str) -> Value {
@@ -85,7 +108,8 @@ fn a_cable_is_one_link_and_a_switch_has_one_name() {
     assert!(site.run("links node03 --sim xdr.toml").out.contains("leaf00-01:1 "));
     assert_eq!(site.run("links --below 800 --sim xdr.toml --json").json()["links"], json!([]));
     let slurm = site.run("discover --format slurm --sim xdr.toml").out;
-    assert_eq!(slurm.matches("SwitchName=").count(), 4, "{slurm}");
+    // The two spines are above the same leaves, so they are one line.
+    assert_eq!(slurm.matches("SwitchName=").count(), 3, "{slurm}");
 }
 
 #[test]
@@ -143,11 +167,27 @@ fn each_fault_of_a_plane_is_one_finding() {
             "link-errors",
             "has no cable",
         ),
+        ("kind = 'settings', at = 'node03:3', lid = 99", "plane-mismatch", "has LID 99"),
+        ("kind = 'mtu', at = 'leaf00-01:3', bytes = 1024", "mtu-mismatch", "leaf00-01/U1:3"),
+        ("kind = 'inactive', at = 'spine00-01'", "link-not-active", "spine00-01/U4"),
+        ("kind = 'silent', at = 'node03'", "node-unresponsive", "the link on leaf00-01:1 is up"),
+        ("kind = 'flapping', at = 'node03', every = '300ms'", "link-flapping", "eseat"),
+        ("kind = 'sensors', at = 'leaf00-01', dead_fans = [3]", "fan-failed", "fan 3"),
+        ("kind = 'sensors', at = 'leaf00-01/U2', dead_supplies = [1]", "supply-failed", "supply 1"),
+        ("kind = 'sensors', at = 'leaf00-01/U3', temperature = 110", "switch-hot", "U3 is at 110"),
     ] {
         let report = check(&site(&[fault]), " --expect-rate 800");
         assert_eq!(faults(&report), [code], "{fault}: {report}");
         assert!(report["findings"][0].to_string().contains(words), "{fault}: {report}");
     }
+}
+
+#[test]
+fn the_audit_compares_the_p_key_tables_of_planes() {
+    let report =
+        check(&site(&["kind = 'settings', at = 'node03:2', pkeys = [0xffff, 0x8001]"]), " --audit");
+    assert_eq!(faults(&report), ["plane-mismatch"], "{report}");
+    assert!(report["findings"][0].to_string().contains("node03 mlx5_0:2 has 0x8001, 0xffff"));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The part of a fabric that a command's target or `--hosts` names.
 
+use std::collections::BTreeSet;
 use std::iter::once_with;
 
 use ibscope_fabric::cabling::{Comparison, Plan};
-use ibscope_fabric::{PortId, Scope, Selection, Snapshot, Target, printable, some_of};
+use ibscope_fabric::{Planes, PortId, Scope, Selection, Snapshot, Target, printable, some_of};
 
 use super::collection::Collection;
 use super::options::CollectOptions;
@@ -50,10 +51,14 @@ pub(super) fn choose(
 
 /// The ports of `target` as the fabric is now, and their peers if `peers`.
 fn ports_of(target: &Target, snapshot: &Snapshot, peers: bool) -> Result<Scope> {
-    let selections = target.resolve_all(snapshot)?;
+    let selections = target.resolve_whole(snapshot)?;
     let ports = selections.iter().flat_map(|&selection| {
         if peers { with_peers(snapshot, selection) } else { selection.ports(snapshot) }
     });
+    let mut ports: BTreeSet<_> = ports.collect();
+    if peers && !target.names_a_chip(snapshot) {
+        ports = Planes::of(snapshot).cables(snapshot, ports);
+    }
     let noun = if peers { "link" } else { "port" };
     Ok(Scope::of(ports).described_as(&describe(noun, target, snapshot, &selections)))
 }
@@ -79,14 +84,21 @@ fn links_of<'a>(
     for comparison in comparisons {
         let before = comparison.before();
         let selections = if is_gone {
-            target.resolve_all(before).unwrap_or_default()
+            target.resolve_whole(before).unwrap_or_default()
         } else {
             gone_adapters(target, &comparison)
         };
         let then = selections.iter().flat_map(|&selection| with_peers(before, selection));
         let now: Vec<_> = then.filter_map(|port| comparison.port_now(port)).collect();
         if !now.is_empty() {
-            ports.extend(now);
+            // A plan names only the first chip.
+            let planes = Planes::of(snapshot);
+            let down = now.iter().filter(|&&port| !snapshot[port].is_cabled());
+            let chips =
+                down.flat_map(|port| planes.chips(port.node).iter().map(|it| it.port(port.number)));
+            ports.extend(
+                chips.filter(|&port| !snapshot[port].is_cabled()).chain(now.iter().copied()),
+            );
             words.get_or_insert_with(|| describe("link", target, before, &selections));
         }
     }
@@ -115,8 +127,15 @@ fn describe(noun: &str, target: &Target, snapshot: &Snapshot, selections: &[Sele
             let at = if noun == "link" { " at" } else { "" };
             format!("the {noun}{at} {}", snapshot.name_of(node.port(number)))
         }
+        [Selection { node, port: Some(number), .. }, _, ..] if snapshot[node].is_switch() => {
+            let at = if noun == "link" { " at" } else { "" };
+            format!("the {noun}{at} {}", snapshot.whole_name_of(node.port(number)))
+        }
+        [first, _, ..] if snapshot[first.node].is_switch() => {
+            format!("the {noun}s of {}", snapshot[first.node].name())
+        }
         [only] if target.host_adapters(snapshot).is_empty() => {
-            format!("the {noun}s of {}", snapshot[only.node].name())
+            format!("the {noun}s of {}", snapshot[only.node].chip_name())
         }
         _ => format!("the {noun}s of {target}"),
     }

@@ -5,7 +5,8 @@ use ibscope_health::{Code, Repair, RepairState, Severity};
 use ibscope_history::{ChangeLock, EventKind, FabricHistory, current_user};
 use ibscope_jobs::impact::{Impact, Outage};
 
-use super::port::{self, ChosenPort, PortRequest};
+use super::choice::Choice;
+use super::port::{ChosenPort, PortRequest};
 use super::risks;
 use super::session::Session;
 use crate::collect::Collection;
@@ -82,14 +83,15 @@ impl Disabling {
     fn read(mut session: Session, request: PortRequest, lock: Option<ChangeLock>) -> Result<Self> {
         let collection = session.read()?;
         let snapshot = &collection.snapshot;
-        let named = port::resolve(&collection, &request.target, false)?;
-        let outage = Outage::of_links(snapshot, [named]);
+        let named = Choice::of(&collection, &request.target, false)?;
+        let outage = Outage::of_links(snapshot, named.planes.iter().copied());
         // An end that stays reachable can be enabled again from here.
-        let mut ends = std::iter::once(named).chain(snapshot[named].peer());
-        let id = ends.find(|end| {
-            snapshot[end.node].is_switch() && outage.route_around(snapshot, end.node).is_some()
-        });
-        let port = ChosenPort::confirm(&mut session, &collection, id.unwrap_or(named))?;
+        let stays_reachable = |end: &Choice| {
+            end.planes.iter().all(|plane| outage.route_around(snapshot, plane.node).is_some())
+        };
+        let other = named.other_end(&collection).filter(|_| !stays_reachable(&named));
+        let choice = other.filter(stays_reachable).unwrap_or(named);
+        let port = ChosenPort::confirm(&mut session, &collection, &choice)?;
         let impact = Impact::of(snapshot, &outage);
         let mut risks = Vec::new();
         if !port.is_disabled {
@@ -108,10 +110,12 @@ impl Disabling {
     /// one now, or has a risk that the user has not seen.
     pub fn refresh(self) -> Result<Self> {
         let fresh = Self::read(self.session, self.request, self.lock)?;
-        let link =
-            |port: &ChosenPort| (port.name.target(), port.peer.as_ref().map(|it| it.target()));
-        let is_same_link = link(&fresh.port).0 == link(&self.port).0
-            && (fresh.port.way.peer.is_none() || link(&fresh.port) == link(&self.port));
+        let peer = |port: &ChosenPort| port.peer.as_ref().map(|it| it.target());
+        let planes =
+            |port: &ChosenPort| Vec::from_iter(port.planes.iter().map(|it| it.name.target()));
+        let is_down = fresh.port.planes.iter().all(|plane| plane.way.peer.is_none());
+        let is_same_link = planes(&fresh.port) == planes(&self.port)
+            && (is_down || peer(&fresh.port) == peer(&self.port));
         if !is_same_link || fresh.risks.iter().any(|risk| !self.risks.contains(risk)) {
             let why = "nothing was changed, because the fabric has changed since the question; run the command again";
             return Err(Error::Refused(why.into()));

@@ -2,7 +2,7 @@
 
 use ibscope_fabric::{Baseline, NodeId, PortId, Snapshot, Tiers, compress_hosts, count, some_of};
 use ibscope_jobs::impact::{Impact, Outage};
-use ibscope_wire::smp::SmState;
+use ibscope_wire::smp::{PortState, SmState};
 
 use crate::collect::Collection;
 
@@ -31,7 +31,9 @@ pub(super) fn of(collection: &Collection, outage: &Outage, impact: &Impact) -> V
     let is_reachable = |node: NodeId| outage.route_around(snapshot, node).is_some();
     for port in outage.ports().iter().filter(|port| snapshot[port.node].is_switch()) {
         if !is_reachable(port.node) {
-            risks.push(format!("no other route leads from here to {}", snapshot.name_of(*port)));
+            let name = snapshot.whole_name_of(*port);
+            let risk = format!("no other route leads from here to {name}");
+            risks.extend((!risks.contains(&risk)).then_some(risk));
         }
     }
     let mut managers = snapshot.managers.iter().flatten();
@@ -44,6 +46,7 @@ pub(super) fn of(collection: &Collection, outage: &Outage, impact: &Impact) -> V
         }
         Some(_) => {}
     }
+    let before = risks.len();
     for left in &impact.capacity {
         let Some(switch) = left.switch else { continue };
         let expected = left.links_expected.max(left.links + uplinks_down(collection, switch));
@@ -56,7 +59,36 @@ pub(super) fn of(collection: &Collection, outage: &Outage, impact: &Impact) -> V
             ));
         }
     }
+    if risks.len() == before {
+        risks.extend(planes_short_of_uplinks(collection, outage));
+    }
     risks
+}
+
+/// Traffic stays in its plane, so each chip of a switch needs its own uplinks.
+fn planes_short_of_uplinks(collection: &Collection, outage: &Outage) -> Vec<String> {
+    let snapshot = &collection.snapshot;
+    let tiers = Tiers::of(snapshot);
+    let is_uplink = |port: &PortId| {
+        leads_up(snapshot, &tiers, *port) == Some(true)
+            && snapshot.link(*port).is_some_and(|link| !link.is_internal())
+    };
+    let on_chips = outage.ports().iter().filter(|port| snapshot[port.node].chip().is_some());
+    let risk = |port: &PortId| {
+        let all = snapshot[port.node].ports().iter().map(|it| port.node.port(it.number()));
+        let uplinks: Vec<_> = all.filter(is_uplink).collect();
+        let works = |it: &&PortId| snapshot[**it].state() == Some(PortState::Active);
+        let left = uplinks.iter().filter(works).filter(|it| !outage.ports().contains(it)).count();
+        let expected = uplinks.len() + uplinks_down(collection, port.node);
+        (left * 2 < expected).then(|| {
+            format!(
+                "{} would have {left} of its {} left, which is less than half",
+                snapshot[port.node].chip_name(),
+                count(expected, "uplink")
+            )
+        })
+    };
+    on_chips.filter(|port| is_uplink(port)).filter_map(risk).collect()
 }
 
 /// Whether the link on `port` leads to a higher tier. `None` if the port has no link.
@@ -84,6 +116,7 @@ fn uplinks_down(collection: &Collection, switch: NodeId) -> usize {
     };
     let ports = snapshot[switch].ports().iter().filter(|port| port.is_down() && !port.is_cabled());
     let ports = ports.map(|port| switch.port(port.number()));
+    let ports = ports.filter(|port| !snapshot[switch].is_inner_port(port.number));
     ports.filter(|&port| !is_retired(port)).filter(was_an_uplink).count()
 }
 

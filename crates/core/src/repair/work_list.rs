@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ibscope_fabric::cabling::{Comparison, Move};
-use ibscope_fabric::{NodeId, PortId, PortKey, PortName, Snapshot, printable};
+use ibscope_fabric::{NodeId, Planes, PortId, PortKey, PortName, Snapshot, printable};
 use ibscope_health::{Code, Finding, Repair, RepairState, Severity, SubjectKind, twin_warning};
 use ibscope_wire::Guid;
 use serde::Serialize;
@@ -95,7 +95,7 @@ impl WorkList {
             list.other_findings +=
                 usize::from(cables.is_empty() && finding.severity < Severity::Notice);
             for ends in cables {
-                let mut key = ends.to_vec();
+                let mut key: Vec<_> = ends.iter().map(|end| lookup.whole_name(end)).collect();
                 key.sort();
                 if listed.insert(key) {
                     list.items.push(lookup.item(finding, ends));
@@ -108,7 +108,7 @@ impl WorkList {
             let is_notice = |code: Code| item.code == code && item.severity == Severity::Notice;
             let had_faults = lookup.repairs.iter().any(|repair| {
                 !repair.codes.is_empty()
-                    && item.ends.iter().any(|it| (it.name.node_guid, it.name.port) == repair.key())
+                    && item.ends.iter().any(|it| repair.has_port((it.name.node_guid, it.name.port)))
             });
             (is_notice(Code::OnProbation), is_notice(Code::OutOfService) && !had_faults)
         });
@@ -137,6 +137,7 @@ impl WorkList {
 struct Lookup<'a> {
     snapshot: &'a Snapshot,
     nodes: HashMap<Guid, NodeId>,
+    planes: Planes,
     repairs: &'a [Repair],
     plan: Option<&'a Comparison<'a>>,
     /// The planned nodes that are not in the fabric, by their names.
@@ -150,12 +151,14 @@ impl<'a> Lookup<'a> {
         let snapshot = &checked.collection.snapshot;
         let moves = plan.into_iter().flat_map(|plan| plan.rewiring().moved).flatten();
         let absent = plan.into_iter().flat_map(|plan| {
-            let nodes = plan.before().nodes().filter(|&(id, _)| plan.node_now(id).is_none());
+            let nodes = plan.before().nodes().filter(|(_, node)| !node.ports().is_empty());
+            let nodes = nodes.filter(|&(id, _)| plan.node_now(id).is_none());
             nodes.map(|(id, node)| (node.name(), id))
         });
         Self {
             snapshot,
             nodes: snapshot.nodes().map(|(id, node)| (node.guid, id)).collect(),
+            planes: Planes::of(snapshot),
             repairs: checked.collection.memory.as_ref().map_or(&[], |memory| &memory.repairs),
             plan,
             absent: absent.collect(),
@@ -167,12 +170,19 @@ impl<'a> Lookup<'a> {
         Some(self.nodes.get(&name.node_guid)?.port(name.port))
     }
 
+    /// The planes of a cable are one item.
+    fn whole_name(&self, name: &PortName) -> PortName {
+        let port = self.port(name).filter(|_| !self.planes.is_empty());
+        let port = port.map(|port| self.planes.aggregated_port(self.snapshot, port));
+        port.map_or_else(|| name.clone(), |port| self.snapshot.whole_name_of(port))
+    }
+
     fn planned_port(&self, name: &PortName) -> Option<PortId> {
-        let node = match self.port(name) {
-            Some(port) => self.plan?.node_before(port.node)?,
-            None => *self.absent.get(&name.name)?,
+        let Some(port) = self.port(name) else {
+            return Some(self.absent.get(&name.name)?.port(name.port));
         };
-        Some(node.port(name.port))
+        let port = self.planes.aggregated_port(self.snapshot, port);
+        Some(self.plan?.node_before(port.node)?.port(port.number))
     }
 
     /// The cables of `finding` that belong on the list, each by its known ends.
@@ -197,7 +207,8 @@ impl<'a> Lookup<'a> {
 
     fn item(&self, finding: &Finding, names: &[PortName]) -> WorkItem {
         let keys: Vec<PortKey> = names.iter().map(|name| (name.node_guid, name.port)).collect();
-        let repair = self.repairs.iter().find(|repair| keys.contains(&repair.key()));
+        let repair =
+            self.repairs.iter().find(|repair| keys.iter().any(|&key| repair.has_port(key)));
         let ports: Vec<_> = names.iter().filter_map(|name| self.port(name)).collect();
         let moved = ports
             .iter()
@@ -293,6 +304,9 @@ impl<'a> Lookup<'a> {
                 return format!("Replace the module in {}.", place(&finding.ports[0]));
             }
             Code::CableHot => first_sentence(),
+            Code::PlaneMiswired => {
+                "Check the fibres, the patch panel and any splitter of this cable."
+            }
             _ if !finding.advises_reseating() => first_sentence(),
             _ if ports.iter().any(is_empty) => "Plug the cable in.",
             _ if has_failed => {

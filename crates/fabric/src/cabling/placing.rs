@@ -8,7 +8,7 @@ use ibscope_wire::smp::NodeKind;
 use super::sheet::{Chip, End, Row, Sheet};
 use crate::file::FileError;
 use crate::snapshot::label::{caged_port, label_parts};
-use crate::{Node, NodeId, PortId, Snapshot, some_of};
+use crate::{Node, NodeId, Planes, PortId, Snapshot, some_of};
 
 /// Where an end of a cable is in the fabric.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(super) struct Placed<'a> {
     pub(super) unplaced: Vec<FileError>,
 }
 
-pub(super) fn place<'a>(sheet: &'a Sheet, fabric: &'a Snapshot) -> Placed<'a> {
+pub(super) fn place<'a>(sheet: &'a Sheet, fabric: &Snapshot) -> Placed<'a> {
     let names = Names::of(fabric);
     let mut errors = Vec::new();
     let mut placed = Vec::new();
@@ -100,12 +100,20 @@ impl<'a> Names<'a> {
             parts: HashMap::new(),
             adapters: HashSet::new(),
         };
-        for (id, node) in fabric.nodes() {
+        let planes = Planes::of(fabric);
+        let mut nodes: Vec<_> = fabric.nodes().collect();
+        // A chip that has given its ports to the first chip stands for the whole switch.
+        for (id, _) in nodes.iter_mut().filter(|(_, node)| node.ports().is_empty()) {
+            *id = planes.first_chip(*id);
+        }
+        nodes.sort_by_key(|&(id, _)| id);
+        for (id, node) in nodes {
             node.guids().for_each(|guid| add(names.guids.entry(guid).or_default(), id));
             let with_adapter = node.adapter_name().into_iter().flat_map(|adapter| {
                 node.host_names().map(move |host| key(&format!("{host} {adapter}")))
             });
-            for name in node.full_names().map(key).chain(with_adapter) {
+            let chip_names = node.chip_names().map(|name| key(&name));
+            for name in node.full_names().map(key).chain(with_adapter).chain(chip_names) {
                 add(names.by_full_name.entry(name).or_default(), id);
             }
             node.unit_names().for_each(|name| add(names.parts.entry(key(name)).or_default(), id));
@@ -201,6 +209,11 @@ fn port_on(fabric: &Snapshot, id: NodeId, end: &End) -> Result<PortId, String> {
             let by_guid =
                 node.ports().iter().find(|port| port.guid.is_some() && port.guid == end.guid);
             match (end.number, by_guid, node.ports()) {
+                // The number of any plane stands for the aggregated port.
+                (Some(number), _, ports) if node.is_joined && number <= node.port_count => {
+                    let mut known = ports.iter().map(crate::Port::number);
+                    known.rfind(|&known| known <= number).unwrap_or(number)
+                }
                 (Some(number), ..) => number,
                 (None, Some(port), _) | (None, None, [port]) => port.number(),
                 _ => return Err(format!("{} has several ports; say which", node.name())),
@@ -220,8 +233,8 @@ fn switch_key(end: &End) -> SwitchKey {
     (key(&end.name), end.guid, end.chip)
 }
 
-struct Builder<'a> {
-    fabric: &'a Snapshot,
+struct Builder<'a, 'f> {
+    fabric: &'f Snapshot,
     planned: Snapshot,
     known: Vec<Option<NodeId>>,
     /// The planned node for each node of the fabric.
@@ -233,8 +246,8 @@ struct Builder<'a> {
     rows: HashMap<PortId, (&'a Row, usize)>,
 }
 
-impl<'a> Builder<'a> {
-    fn new(fabric: &'a Snapshot, rows: &[(&Row, [Place<'_>; 2])]) -> Self {
+impl<'a, 'f> Builder<'a, 'f> {
+    fn new(fabric: &'f Snapshot, rows: &[(&Row, [Place<'_>; 2])]) -> Self {
         let mut builder = Self {
             fabric,
             planned: Snapshot::default(),

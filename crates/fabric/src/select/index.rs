@@ -40,7 +40,8 @@ impl<'a> TargetIndex<'a> {
                 guids.chain(port.lid.map(Key::Lid)).chain(port.names().map(Key::of_name))
             });
             let keys = names.map(Key::of_name).chain(lids).chain(node.guids().map(Key::Guid));
-            for key in keys.chain(virtual_keys) {
+            let chip_keys = node.chip_names().map(|name| Key::of_name(&name));
+            for key in keys.chain(virtual_keys).chain(chip_keys) {
                 let nodes = candidates.entry(key).or_default();
                 if nodes.last() != Some(&id) {
                     nodes.push(id);

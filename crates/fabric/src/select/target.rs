@@ -99,7 +99,7 @@ impl FromStr for Target {
             }
             // ibscope prints a name that several nodes share in this form, with the GUID in
             // brackets.
-            Some(_) if node.ends_with(')') => Form::Name(node.to_owned()),
+            Some(_) if node.ends_with(')') || node.contains("/U") => Form::Name(node.to_owned()),
             Some(digits) if digits.len() > 4 => {
                 Form::Guid(node.parse().map_err(|error| wrong(&error))?)
             }
@@ -144,8 +144,11 @@ impl Target {
     }
 
     /// The one node that the target matches. If it matches several nodes, the error lists them.
+    /// The name of a Q3400 stands for its first chip.
     pub fn resolve(&self, snapshot: &Snapshot) -> Result<Selection, SelectError> {
-        match self.matches(snapshot)[..] {
+        let matches = self.matches(snapshot);
+        let first_chip = self.chips(snapshot, &matches).map(|chips| vec![chips[0]]);
+        match first_chip.unwrap_or(matches)[..] {
             [] => Err(self.not_found(snapshot)),
             [selection] => self.check_port(snapshot, selection),
             ref several => {
@@ -188,11 +191,31 @@ impl Target {
         }
     }
 
+    /// Like [`resolve_all`](Self::resolve_all), but the GUID of a chip also stands for all chips
+    /// of its switch, because findings name a switch by the GUID of one chip.
+    pub fn resolve_whole(&self, snapshot: &Snapshot) -> Result<Vec<Selection>, SelectError> {
+        let all = self.resolve_all(snapshot)?;
+        match (&self.node, &all[..]) {
+            (Form::Guid(_), &[Selection { node, port }]) if snapshot[node].chip().is_some() => {
+                let planes = Planes::of(snapshot);
+                Ok(planes.chips(node).iter().map(|&node| Selection { node, port }).collect())
+            }
+            _ => Ok(all),
+        }
+    }
+
+    /// Whether the target is the name of one chip, as `leaf1/U3` and `leaf1/U3:7` are.
+    pub fn names_a_chip(&self, snapshot: &Snapshot) -> bool {
+        matches!(
+            (&self.node, &self.matches(snapshot)[..]),
+            (Form::Name(_), [only]) if snapshot[only.node].chip().is_some()
+        )
+    }
+
     /// If the target is the name of one switch that is made of chips, every chip.
     fn chips(&self, snapshot: &Snapshot, matches: &[Selection]) -> Option<Vec<Selection>> {
-        let Form::Name(name) = &self.node else { return None };
-        let first = matches.first()?;
-        snapshot[first.node].chip().filter(|(switch, _)| switch.eq_ignore_ascii_case(name))?;
+        let (Form::Name(_), [first, _, ..]) = (&self.node, matches) else { return None };
+        snapshot[first.node].chip()?;
         let planes = Planes::of(snapshot);
         let chips = planes.chips(first.node);
         (matches.iter().all(|found| chips.contains(&found.node)))

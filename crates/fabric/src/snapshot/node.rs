@@ -57,6 +57,10 @@ pub struct Node {
     pub settings: Option<Box<super::SwitchSettings>>,
     pub(crate) ports: Vec<Port>,
     pub(crate) name_is_shared: bool,
+    /// The name of the switch that this is a chip of, unless the description gives that name.
+    pub(crate) switch_name: Option<Box<str>>,
+    /// Whether it stands for all chips or planes, in the result of [`Planes::join`](super::Planes::join).
+    pub(crate) is_joined: bool,
 }
 
 impl Node {
@@ -85,6 +89,8 @@ impl Node {
             settings: None,
             ports: Vec::new(),
             name_is_shared: false,
+            switch_name: None,
+            is_joined: false,
         }
     }
 
@@ -227,6 +233,8 @@ impl Node {
             vendor_id: self.vendor_id,
             device_id: self.device_id,
             name_is_shared: self.name_is_shared,
+            switch_name: self.switch_name.clone(),
+            is_joined: self.is_joined,
             ..Self::new(self.guid, self.kind, self.port_count)
         }
     }
@@ -261,9 +269,7 @@ impl Node {
     pub(crate) fn is_called(&self, name: &str) -> bool {
         self.full_names().any(|own| own.trim().eq_ignore_ascii_case(name))
             || (name.ends_with(')') && self.name() == name)
-            || self.chip().is_some_and(|(switch, number)| {
-                name.eq_ignore_ascii_case(&format!("{switch}/U{number}"))
-            })
+            || self.chip_names().any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// Whether `name` is that of the host or managed switch that this node is part of.

@@ -4,10 +4,16 @@
 //! A snapshot has a node for each chip and a link for each plane, because that is how they answer
 //! MADs. This module tells which of them belong together.
 
-use std::collections::BTreeMap;
+mod inventory;
+mod join;
+mod link;
+mod names;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use ibscope_wire::{Guid, Rate, Speed, Width};
+use ibscope_wire::{Guid, Speed, Width};
+pub use link::AggregatedLink;
 
 use super::node::{MELLANOX, managed_switch};
 use super::{Link, Node, NodeId, Port, PortId, Snapshot};
@@ -29,9 +35,9 @@ impl Node {
         Some((name, number.parse().ok().filter(|_| model.starts_with("Q34"))?))
     }
 
-    /// Like [`Self::chip`], if the switch's name is also what this node is called in output.
-    pub(crate) fn named_chip(&self) -> Option<(&str, u8)> {
-        self.chip().filter(|_| self.alias.is_none() && !self.name_is_shared)
+    /// Whether this is a chip, and its port `number` is not on the front panel.
+    pub fn is_inner_port(&self, number: u8) -> bool {
+        number > FRONT_PORTS && self.chip().is_some()
     }
 }
 
@@ -118,6 +124,16 @@ impl Planes {
         self.switches.iter().map(Vec::as_slice)
     }
 
+    /// Whether no switch is made of chips.
+    pub fn is_empty(&self) -> bool {
+        self.switches.is_empty()
+    }
+
+    /// How many aggregated ports `ports` are planes of.
+    pub fn count_ports(&self, snapshot: &Snapshot, ports: &[PortId]) -> usize {
+        BTreeSet::from_iter(ports.iter().map(|&port| self.aggregated_port(snapshot, port))).len()
+    }
+
     /// The chips of the switch that `node` is a chip of. For any other node, there are none.
     pub fn chips(&self, node: NodeId) -> &[NodeId] {
         self.places.get(&node).map_or(&[], |&place| &self.switches[place])
@@ -130,7 +146,63 @@ impl Planes {
 
     /// The port that stands for all planes of `port`, on an adapter or a switch.
     pub fn aggregated_port(&self, snapshot: &Snapshot, port: PortId) -> PortId {
-        self.first_chip(port.node).port(snapshot.first_plane(port).number)
+        if snapshot[port.node].is_switch() {
+            return self.first_chip(port.node).port(port.number);
+        }
+        // Discovery does not see the planes that are down. Each plane is on the chip of its number,
+        // so the chip tells how many planes come before the first plane that is up.
+        let first = snapshot.first_plane(port);
+        let link = snapshot.link(first).filter(|&link| self.is_plane(snapshot, link));
+        let chip = link.and_then(|link| link.nodes()[0].chip()).map_or(1, |(_, number)| number);
+        let lowest = port.node.port(first.number.saturating_sub(chip.saturating_sub(1)).max(1));
+        if snapshot[lowest].is_cabled() { first } else { lowest }
+    }
+
+    /// Whether `link` is one plane of a cable, and not a whole cable.
+    pub fn is_plane(&self, snapshot: &Snapshot, link: Link<'_>) -> bool {
+        let [a, b] = link.ends();
+        let is_on_a_chip = |end: PortId| !self.chips(end.node).is_empty();
+        let is_plane = snapshot.planes_of(b).count() > 1
+            || (is_on_a_chip(a)
+                && (is_on_a_chip(b) || !link.joins_switches())
+                && link.width() == Some(Width::X1));
+        is_plane && !link.is_internal()
+    }
+
+    /// The number of the plane that `port` is, from 1. An ordinary port has none.
+    pub fn plane_number(&self, snapshot: &Snapshot, port: PortId) -> Option<u8> {
+        if let Some((_, number)) = snapshot[port.node].chip() {
+            return Some(number);
+        }
+        let link = snapshot.link(port).filter(|_| !snapshot[port.node].is_switch())?;
+        self.is_plane(snapshot, link)
+            .then(|| port.number - self.aggregated_port(snapshot, port).number + 1)
+    }
+
+    /// `ports`, with the other planes of each and the peers of all.
+    pub fn cables(
+        &self,
+        snapshot: &Snapshot,
+        ports: impl IntoIterator<Item = PortId>,
+    ) -> BTreeSet<PortId> {
+        let mut all = BTreeSet::new();
+        for port in ports {
+            all.extend([Some(port), snapshot[port].peer()].into_iter().flatten());
+            let is_a_plane = |port: &PortId| {
+                snapshot.link(*port).is_none_or(|link| self.is_plane(snapshot, link))
+            };
+            if !is_a_plane(&port) {
+                continue;
+            }
+            for end in [Some(port), snapshot[port].peer()].into_iter().flatten() {
+                let planes = self.ports(snapshot, end).into_iter();
+                // A port without a link may have the number of another chip's ordinary port.
+                for plane in planes.filter(|it| is_a_plane(it) || !snapshot[port].is_cabled()) {
+                    all.extend([Some(plane), snapshot[plane].peer()].into_iter().flatten());
+                }
+            }
+        }
+        all
     }
 
     /// Every plane of `port`, on an adapter or a switch.
@@ -139,82 +211,5 @@ impl Planes {
             [] => snapshot.planes_of(port).collect(),
             chips => chips.iter().map(|chip| chip.port(port.number)).collect(),
         }
-    }
-
-    /// The aggregated link that `link` is a plane of. An ordinary link is its own only plane.
-    pub fn link<'a>(&self, snapshot: &'a Snapshot, link: Link<'a>) -> AggregatedLink<'a> {
-        let ends = |link: Link<'_>| {
-            let [a, b] = link.ends().map(|end| self.aggregated_port(snapshot, end));
-            [a.min(b), a.max(b)]
-        };
-        let far = link.ends()[1];
-        let has_planes = !self.chips(far.node).is_empty() || snapshot.planes_of(far).count() > 1;
-        let mut planes = Vec::new();
-        if has_planes && !link.joins_chips() {
-            let links = self.ports(snapshot, far).into_iter().filter_map(|it| snapshot.link(it));
-            planes.extend(links.filter(|&other| ends(other) == ends(link)));
-        }
-        AggregatedLink { first: planes.first().copied().unwrap_or(link), planes }
-    }
-
-    /// The aggregated links that `links` belong to, each once. Links between chips are left out.
-    pub fn links<'a>(
-        &self,
-        snapshot: &'a Snapshot,
-        links: impl Iterator<Item = Link<'a>>,
-    ) -> impl Iterator<Item = AggregatedLink<'a>> {
-        let mut seen = foldhash::HashSet::default();
-        let all = links.filter(|link| !link.joins_chips()).map(|link| self.link(snapshot, link));
-        all.filter(move |link| link.planes().len() == 1 || seen.insert(link.first.ends()))
-    }
-}
-
-/// The planes between two aggregated ports, or one ordinary link.
-#[derive(Clone)]
-pub struct AggregatedLink<'a> {
-    first: Link<'a>,
-    /// Empty for an ordinary link.
-    planes: Vec<Link<'a>>,
-}
-
-impl<'a> AggregatedLink<'a> {
-    /// Its first plane.
-    pub fn first(&self) -> Link<'a> {
-        self.first
-    }
-
-    /// The planes that are up. There is at least one.
-    pub fn planes(&self) -> &[Link<'a>] {
-        if self.planes.is_empty() { std::slice::from_ref(&self.first) } else { &self.planes }
-    }
-
-    /// The lanes of all planes together.
-    pub fn lanes(&self) -> Option<u8> {
-        self.planes().iter().try_fold(0_u8, |sum, plane| sum.checked_add(plane.width()?.lanes()?))
-    }
-
-    /// The width of all planes together. Three lanes have no width.
-    pub fn width(&self) -> Option<Width> {
-        match self.planes() {
-            [only] => only.width(),
-            _ => Width::KNOWN.iter().copied().find(|width| width.lanes() == self.lanes()),
-        }
-    }
-
-    /// The speed of the slowest plane.
-    pub fn speed(&self) -> Option<Speed> {
-        self.planes().iter().filter_map(|plane| plane.speed()).min()
-    }
-
-    /// The widest rate that the planes reach together. Three lanes count as 2x.
-    pub fn rate(&self) -> Option<Rate> {
-        let lanes = self.lanes();
-        let narrower = || Width::KNOWN.iter().copied().rfind(|width| width.lanes() <= lanes);
-        Some(Rate { width: self.width().or_else(narrower)?, speed: self.speed()? })
-    }
-
-    /// The nominal Gb/s of all planes together.
-    pub fn gbps(&self) -> Option<f64> {
-        self.planes().iter().map(|plane| plane.rate()?.nominal_gbps()).sum()
     }
 }

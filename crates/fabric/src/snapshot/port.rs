@@ -176,7 +176,7 @@ impl Port {
         both.is_some_and(|(previous, current)| previous != current)
     }
 
-    pub(super) fn topology(&self) -> Self {
+    pub(crate) fn topology(&self) -> Self {
         let Self { number, guid, lid, lmc, peer, width, speed, .. } = *self;
         Self { guid, label: self.label.clone(), lid, lmc, peer, width, speed, ..Self::new(number) }
     }
@@ -274,6 +274,12 @@ impl PortName {
     /// A target that names this port on a command line, and needs no quoting.
     pub fn target(&self) -> String {
         format!("{}:{}", self.node_guid, self.port)
+    }
+
+    /// Like [`Self::target`], but for a port on a chip it names only that plane.
+    pub fn plane_target(&self) -> String {
+        let chip = self.chip.map(|chip| format!("/U{chip}")).unwrap_or_default();
+        format!("{}{chip}:{}", self.node_guid, self.port)
     }
 }
 

@@ -18,7 +18,10 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
             groups.entry(sls).or_default().push(id);
         }
     }
-    let mut groups = Vec::from_iter(groups);
+    let switches = |(sls, nodes): (u16, Vec<NodeId>)| {
+        (sls, context.planes.group_nodes(snapshot, nodes.into_iter().map(|id| (id, ())).collect()))
+    };
+    let mut groups = Vec::from_iter(groups.into_iter().map(switches));
     groups.sort_by_key(|(sls, switches)| Reverse((switches.len(), *sls)));
     let [(usual, most), others @ ..] = &groups[..] else { return Vec::new() };
     let differing: Vec<_> = others.iter().flat_map(|(_, switches)| switches).collect();
@@ -32,11 +35,11 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         differing.len()
     );
     let lines = others.iter().map(|(sls, switches)| {
-        let names: Vec<_> = switches.iter().map(|&id| snapshot[id].name()).collect();
+        let names: Vec<_> = switches.iter().map(|(_, name, ())| name.clone()).collect();
         format!("{}: {}", adaptive_words(*sls), some_of(&names, 8))
     });
     let draft = Draft::new(About::whole_subnet(), Code::AdaptiveRoutingMismatch, Severity::Warning, message)
-        .ports(differing.iter().map(|id| context.name(id.port(0))))
+        .ports(differing.iter().map(|(id, ..)| context.name(id.port(0))))
         .evidence(lines)
         .action("Look in the subnet manager's log for why it set these switches differently, and compare their firmware with ibscope switches. Then make the subnet manager sweep again.");
     vec![draft]

@@ -128,7 +128,7 @@ fn is_unrouted(context: &Context<'_>, port: PortId) -> bool {
 fn one_agent(context: &Context<'_>, agent: PortId, why: ReadError, ports: &[PortId]) -> Draft {
     let (node, name) = (&context.snapshot[agent.node], context.name(agent));
     let lid = name.lid.map(|lid| format!(" at LID {lid}")).unwrap_or_default();
-    let message = format!("the counters of {}{lid} could not be read ({why})", name.name);
+    let message = format!("the counters of {}{lid} could not be read ({why})", node.chip_name());
     let draft = if node.is_switch() {
         let cabled = node.ports().iter().filter(|port| port.is_cabled()).count();
         let evidence = format!(

@@ -1,7 +1,7 @@
 //! Switch ports that are down, and whose counters show that they had a link. This finds lost links
 //! without an earlier snapshot: `uplinks-fewer`, `switch-missing` and `port-down`.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ibscope_fabric::{NodeId, PortId, PortKey, some_of};
 
@@ -23,11 +23,15 @@ pub(super) fn check(context: &Context<'_>, drafts: &[Draft]) -> Vec<Draft> {
         matches!(
             draft.finding.code,
             Code::LinkLost | Code::RouteMissing | Code::PortDown | Code::OutOfService
-        ) || matches!(draft.finding.code, Code::PlaneMissing | Code::PlaneMiswired)
+        )
     });
+    // A finding may name one plane of a port.
+    let whole: HashMap<_, _> = (context.planes.switches())
+        .flat_map(|chips| chips.iter().map(|&chip| (snapshot[chip].guid, snapshot[chips[0]].guid)))
+        .collect();
     let reported: HashSet<PortKey> = losses
         .flat_map(|draft| &draft.finding.ports)
-        .map(|port| (port.node_guid, port.port))
+        .map(|port| (whole.get(&port.node_guid).copied().unwrap_or(port.node_guid), port.port))
         .chain(context.memory.iter().flat_map(|memory| memory.retired_ports.iter().copied()))
         .collect();
     let mut ports: Vec<PortId> = (snapshot.ports())

@@ -27,9 +27,13 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
 
 fn draft(context: &Context<'_>, board: &str, versions: Versions) -> Draft {
     let snapshot = context.snapshot;
-    let newest_first: Vec<_> = versions.into_iter().rev().collect();
+    let devices = |(version, nodes): (FirmwareVersion, Vec<NodeId>)| {
+        let nodes = nodes.into_iter().map(|node| (node, ())).collect();
+        (version, context.planes.group_nodes(snapshot, nodes))
+    };
+    let newest_first: Vec<_> = versions.into_iter().rev().map(devices).collect();
     let (newest, up_to_date) = &newest_first[0];
-    let older = || newest_first[1..].iter().flat_map(|(_, nodes)| nodes.iter().copied());
+    let older = || newest_first[1..].iter().flat_map(|(_, nodes)| nodes.iter().map(|it| it.0));
     let message = format!(
         "{} of {} with board ID {} {} older firmware than {newest}",
         older().count(),
@@ -38,7 +42,7 @@ fn draft(context: &Context<'_>, board: &str, versions: Versions) -> Draft {
         if older().count() == 1 { "runs" } else { "run" },
     );
     let lines = newest_first.iter().map(|(version, nodes)| {
-        let names: Vec<_> = nodes.iter().map(|&node| snapshot[node].name()).collect();
+        let names: Vec<_> = nodes.iter().map(|(_, name, ())| name.clone()).collect();
         format!("{version}: {}", some_of(&names, NAMES_SHOWN))
     });
     let agent = |node: NodeId| -> Option<PortId> {

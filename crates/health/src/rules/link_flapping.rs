@@ -74,7 +74,9 @@ pub(super) fn check(context: &Context<'_>, drafts: &mut [Draft]) -> Vec<Draft> {
             })
         };
         match host_end.filter(|&end| may_be_a_reboot(end) && !goes_down_often(context, end)) {
-            Some(end) => _ = units.insert(Unit::of(snapshot, end.node), vec![cable.from(end)]),
+            Some(end) => {
+                units.entry(Unit::of(snapshot, end.node)).or_default().push(cable.from(end))
+            }
             None => found.extend(one_link(context, cable)),
         }
     }
@@ -165,7 +167,9 @@ pub(super) fn links_of_hosts<'a>(context: &Context<'a>) -> HashMap<Unit<'a>, usi
         .nodes()
         .filter(|(_, node)| !node.is_switch() && !node.is_aggregation_node())
     {
-        let links = node.ports().iter().filter(|port| port.is_cabled()).count();
+        let cabled = node.ports().iter().filter(|port| port.is_cabled());
+        let cabled: Vec<_> = cabled.map(|port| id.port(port.number())).collect();
+        let links = context.planes.count_ports(context.snapshot, &cabled);
         *counts.entry(Unit::of(context.snapshot, id)).or_default() += links;
     }
     counts
@@ -219,7 +223,9 @@ fn whole_host(context: &Context<'_>, unit: Unit<'_>, cables: &[Cable<'_>]) -> Op
     let first = *cables.first()?;
     let host = unit.name(snapshot);
     let was_reset = first.ends().take(1).any(|end| has_restarted(context, end, change));
-    if cables.len() == 1 && change.amount == 1 && !was_reset {
+    let host_ends: Vec<_> = cables.iter().filter_map(|cable| cable.ends().next()).collect();
+    let is_one_link = context.planes.count_ports(snapshot, &host_ends) == 1;
+    if is_one_link && change.amount == 1 && !was_reset {
         let message =
             format!("the link {}; either {host} rebooted or its cable is loose", went_down(change));
         let action = format!(

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::SystemTime;
 
-use ibscope_fabric::{Link, NodeId, Port, PortId, ReadError, Snapshot, some_of};
+use ibscope_fabric::{Link, NodeId, Planes, Port, PortId, ReadError, Snapshot, some_of};
 use ibscope_wire::smp::NodeKind;
 
 use crate::context::{Cable, Context, Unit, about_nodes};
@@ -196,12 +196,19 @@ pub(super) fn departure(
     let (switches, mut adapters): (Vec<NodeId>, Vec<NodeId>) =
         nodes.iter().partition(|&&id| snapshot[id].is_switch());
     adapters.retain(|&id| !snapshot[id].is_aggregation_node());
+    let planes = Planes::of(snapshot);
     let names = |ids: &[NodeId], shown| {
-        some_of(&ids.iter().map(|&id| snapshot[id].name()).collect::<Vec<_>>(), shown)
+        // Where the planes are joined, a switch's other chips have no ports, and go with the first.
+        let others = ids.iter().flat_map(|&id| planes.chips(id));
+        let others = others.filter(|&&chip| snapshot[chip].ports().is_empty());
+        let nodes = ids.iter().chain(others).map(|&id| (id, ())).collect();
+        let names = planes.group_nodes(snapshot, nodes).into_iter().map(|(_, name, ())| name);
+        some_of(&names.collect::<Vec<_>>(), shown)
     };
+    let cables = links.iter().filter_map(|ends| Some((snapshot.link(ends[0])?, ())));
+    let cables = planes.group(snapshot, cables).len();
     let subject = names(if switches.is_empty() { &adapters } else { &switches }, 5);
-    let mut message =
-        format!("{subject} left the fabric, and {} went down", count(links.len(), "link"));
+    let mut message = format!("{subject} left the fabric, and {} went down", count(cables, "link"));
     let mut evidence = None;
     if !switches.is_empty() && !adapters.is_empty() {
         message += &format!("; this cut off {}", count(adapters.len(), "adapter"));

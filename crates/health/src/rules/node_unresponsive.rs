@@ -28,14 +28,26 @@ enum Behind<'a> {
     Unknown(PortId),
 }
 
-pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
+/// `cables` is `context` with its planes joined.
+pub(super) fn check(context: &Context<'_>, cables: &Context<'_>) -> Vec<Draft> {
     let snapshot = context.snapshot;
-    let mut silent: Vec<PortId> = context
-        .cables
-        .iter()
-        .filter(|cable| cable.link.is_none())
-        .map(|cable| cable.key())
-        .collect();
+    let silent = |context: &Context<'_>| -> Vec<PortId> {
+        context.cables.iter().filter(|cable| cable.link.is_none()).map(|it| it.key()).collect()
+    };
+    let mut drafts = silent_ports(cables, silent(cables));
+    // What is left are single planes, and the links inside a switch.
+    let mut planes = silent(context);
+    planes.retain(|&port| {
+        cables.snapshot[context.planes.aggregated_port(snapshot, port)].peer_unread.is_none()
+    });
+    drafts.extend(silent_ports(context, planes));
+    let nodes = context.scope.nodes(snapshot);
+    drafts.extend(nodes.filter_map(|(id, node)| answered_in_part(context, id, node)));
+    drafts
+}
+
+fn silent_ports(context: &Context<'_>, mut silent: Vec<PortId>) -> Vec<Draft> {
+    let snapshot = context.snapshot;
     let dead_cables = take_dead_cables(context, &mut silent);
     let mut same_number = HashMap::<u8, usize>::new();
     silent.iter().for_each(|port| *same_number.entry(port.number).or_default() += 1);
@@ -46,6 +58,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         let behind = match (former, context.layout().guess(snapshot, port)) {
             (Some((past, peer)), _) => Behind::Known(Unit::of(past, peer.node)),
             (None, Some(Direction::Up | Direction::Down | Direction::Across)) => Behind::Switches,
+            _ if snapshot[port.node].is_inner_port(port.number) => Behind::Switches,
             (None, None) if same_number[&port.number] >= 3 => Behind::SwitchOrHost(port.number),
             (None, Some(Direction::Host)) if same_number[&port.number] >= 2 => {
                 Behind::Host(port.number)
@@ -77,15 +90,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         }
     }
     let unknown = groups.into_iter().map(|(behind, ports)| never_answered(context, behind, &ports));
-    unknown
-        .chain(dead_cables)
-        .chain(
-            context
-                .scope
-                .nodes(snapshot)
-                .filter_map(|(id, node)| answered_in_part(context, id, node)),
-        )
-        .collect()
+    unknown.chain(dead_cables).collect()
 }
 
 fn former_peer(context: &Context<'_>, port: PortId) -> Option<PortId> {

@@ -81,19 +81,22 @@ fn link_down_outliers<'a>(context: &Context<'a>, counts: &[Count<'a>]) -> Outlie
     let host_end =
         |count: &Count<'_>| count.cable.ends().find(|end| !snapshot[end.node].is_switch());
     // Each reboot takes down every link of a host, so the lowest count bounds the reboots.
-    let mut hosts = HashMap::<Unit<'_>, Vec<u64>>::new();
+    let mut hosts = HashMap::<Unit<'_>, BTreeMap<PortId, u64>>::new();
     for count in counts {
         if let Some(end) = host_end(count) {
-            hosts.entry(Unit::of(snapshot, end.node)).or_default().push(count.reading.value);
+            // The planes of a port are one link.
+            let links = hosts.entry(Unit::of(snapshot, end.node)).or_default();
+            let most = links.entry(snapshot.first_plane(end)).or_default();
+            *most = count.reading.value.max(*most);
         }
     }
     let may_be_reboots = |count: &Count<'_>| {
-        host_end(count).is_some_and(|end| match &hosts[&Unit::of(snapshot, end.node)][..] {
+        host_end(count).is_some_and(|end| match &hosts[&Unit::of(snapshot, end.node)] {
             // A reboot resets the adapter's own counter.
-            [_] => context
+            links if links.len() == 1 => context
                 .reading(end, Counter::LinkDowned)
                 .is_none_or(|own| own.value < MIN_LINK_DOWNS),
-            all => all.iter().all(|&other| other.saturating_mul(2) > count.reading.value),
+            all => all.values().all(|&other| other.saturating_mul(2) > count.reading.value),
         })
     };
     let is_outlier = |count: &&Count<'_>| {

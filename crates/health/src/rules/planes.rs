@@ -3,20 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ibscope_fabric::{NodeId, PortId, some_of};
-use ibscope_wire::Width;
+use ibscope_fabric::{NodeId, Planes, PortId, some_of};
 
 use super::down_ports::advice;
+use super::repairs;
 use super::uplinks_fewer::commonest;
 use crate::context::{Cable, Context};
-use crate::draft::{About, Component, Draft};
+use crate::draft::{About, Draft};
 use crate::words::count;
 use crate::{Code, Severity};
 
 /// The most planes of a port, and the chips of a Q3400.
 const PLANES: usize = 4;
-
-const INTERNAL_LINK: &str = "This link joins two chips inside the switch, and has no cable. If the fault stays after a restart of the switch, ask its vendor.";
 
 /// An adapter's aggregated port, or a switch's aggregated port that leads to another switch.
 struct Aggregate {
@@ -47,43 +45,22 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     drafts
 }
 
-/// Makes the symptoms of all planes of a cable merge into one finding, and corrects the advice for
-/// links that have no cable.
-pub(super) fn join_symptoms(context: &Context<'_>, drafts: &mut [Draft]) {
-    for draft in drafts {
-        let is_on_one_cable = draft.components.len() == 1;
-        for component in &mut draft.components {
-            let Component::Cable(port) = component else { continue };
-            if context.snapshot.link(*port).is_some_and(|link| link.joins_chips()) {
-                if is_on_one_cable && draft.finding.code != Code::LinkNotActive {
-                    draft.finding.action = INTERNAL_LINK.into();
-                }
-            } else if port.number != 0 {
-                *port = whole(context, *port);
-            }
-        }
-    }
-}
-
 fn whole(context: &Context<'_>, plane: PortId) -> PortId {
     context.planes.aggregated_port(context.snapshot, plane)
 }
 
 fn is_in_scope(context: &Context<'_>, aggregate: &Aggregate) -> bool {
-    aggregate.planes.iter().flatten().any(|&end| context.scope.contains(end))
+    let ends = aggregate.planes.iter().flatten();
+    let mut planes = ends.flat_map(|&end| context.planes.ports(context.snapshot, end));
+    planes.any(|plane| context.scope.contains(plane))
 }
 
 fn aggregates(context: &Context<'_>) -> Vec<Aggregate> {
     let snapshot = context.snapshot;
-    let is_on_a_chip = |end: PortId| !context.planes.chips(end.node).is_empty();
     let mut planes = BTreeMap::<PortId, Vec<[PortId; 2]>>::new();
     for link in snapshot.links() {
         let [a, b] = link.ends();
-        let is_plane = snapshot.planes_of(b).count() > 1
-            || (is_on_a_chip(a)
-                && (is_on_a_chip(b) || !link.joins_switches())
-                && link.width() == Some(Width::X1));
-        if is_plane && !link.is_internal() {
+        if context.planes.is_plane(snapshot, link) {
             planes.entry(whole(context, b)).or_default().push([b, a]);
             if link.joins_switches() {
                 planes.entry(whole(context, a)).or_default().push([a, b]);
@@ -142,8 +119,7 @@ fn strays(
 }
 
 fn name(context: &Context<'_>, aggregated_port: PortId) -> String {
-    let mut name = context.name(aggregated_port);
-    name.chip = None;
+    let name = context.whole_name(aggregated_port);
     if context.snapshot[aggregated_port.node].is_switch() { name.to_string() } else { name.name }
 }
 
@@ -194,6 +170,15 @@ fn missing<'a>(
         chips => complete(chips.max(usual_chips)).saturating_sub(chips),
     };
 
+    let past = context.baseline.past().filter(|_| !all.is_empty()).map(|it| (it, Planes::of(it)));
+    let planes_then = |aggregate: &Aggregate| {
+        let then = context.baseline.port_then(aggregate.planes[0][0]);
+        let link = past.as_ref().zip(then).and_then(|((past, planes), then)| {
+            Some(planes.link(past, past.link(then)?).planes().len())
+        });
+        link.unwrap_or(0)
+    };
+
     let mut drafts = Vec::new();
     // For each switch that lacks a chip, the ports that led to that chip.
     let mut lost_with_chip = BTreeMap::<NodeId, BTreeSet<PortId>>::new();
@@ -208,7 +193,8 @@ fn missing<'a>(
         let up = aggregate.planes.len();
         let lost = down.iter().filter(|&&port| whole(context, port) == aggregate.peer);
         let lost = lost.filter(|&&port| snapshot[port].has_lost_a_link()).count();
-        let expected = complete((up + lost).max(usual[&kind(aggregate)].unwrap_or(0)));
+        let usual = usual[&kind(aggregate)].unwrap_or(0);
+        let expected = complete((up + lost).max(usual).max(planes_then(aggregate)));
         if up >= expected || down.iter().any(is_unknown) {
             continue;
         }
@@ -220,7 +206,10 @@ fn missing<'a>(
             up + ends.iter().map(|end| absent_chips(end.node)).sum::<usize>() >= expected;
         let is_second_end =
             snapshot[aggregate.port.node].is_switch() && aggregate.peer < aggregate.port;
-        if !is_explained && !is_second_end && is_in_scope(context, aggregate) {
+        let is_out_of_service =
+            !down.is_empty() && down.iter().all(|&port| repairs::is_out_of_service(context, port));
+        if !is_explained && !is_second_end && !is_out_of_service && is_in_scope(context, aggregate)
+        {
             drafts.push(missing_planes(context, aggregate, expected, &down));
         }
     }
@@ -255,7 +244,11 @@ fn missing_planes(
     let mut planes = numbers.map(|number| aggregate.port.node.port(number));
     let plane = planes.find(|&plane| snapshot[plane].peer().is_none()).unwrap_or(aggregate.port);
     let adapter = (!node.is_switch()).then_some(plane);
-    let ports = down.iter().copied().chain(adapter).map(|port| context.name(port));
+    let lacks_one = aggregate.planes.len() + 1 == expected;
+    let ports = match down.iter().copied().chain(adapter).collect::<Vec<_>>()[..] {
+        [near, far] if lacks_one => [near, far].map(|port| context.name(port)),
+        _ => [aggregate.peer, aggregate.port].map(|port| context.whole_name(port)),
+    };
     let about = About::link(&[aggregate.port, aggregate.peer].map(|end| context.name(end)));
     let repair = "Reseat the cable at both ends. If the plane stays down, replace the cable.";
     Draft::new(about, Code::PlaneMissing, Severity::Error, message)

@@ -41,8 +41,19 @@ fn repairs<'a>(context: &Context<'a>) -> &'a [Repair] {
     context.memory.map_or(&[], |memory| &memory.repairs)
 }
 
+/// Whether `port` is an end of a link or plane that was disabled with `ibscope disable`.
+pub(super) fn is_out_of_service(context: &Context<'_>, port: PortId) -> bool {
+    let key = context.snapshot.key_of(port);
+    repairs(context).iter().any(|it| it.state == RepairState::OutOfService && it.has_end(key))
+}
+
+/// The name of `port`, which is an end of the link of `repair`.
+fn name(context: &Context<'_>, repair: &Repair, port: PortId) -> PortName {
+    if repair.planes.is_empty() { context.name(port) } else { context.whole_name(port) }
+}
+
 fn names_the_link(repair: &Repair, ports: &[PortName]) -> bool {
-    ports.iter().any(|port| (port.node_guid, port.port) == repair.key())
+    ports.iter().any(|port| repair.has_port((port.node_guid, port.port)))
 }
 
 fn is_a_fault_of(repair: &Repair, finding: &Finding) -> bool {
@@ -61,7 +72,8 @@ pub(super) fn check(context: &Context<'_>, drafts: &mut Vec<Draft>) {
     let snapshot = context.snapshot;
     let found = repairs(context).iter().filter_map(|it| Some((it, it.port_in(snapshot)?)));
     let (out, back): (Vec<_>, Vec<_>) = found.partition(|&(repair, port)| {
-        repair.state == RepairState::OutOfService && snapshot[port].is_down()
+        let is_disabled = repair.planes_in(snapshot).iter().any(|&it| snapshot[it].is_disabled());
+        repair.state == RepairState::OutOfService && (snapshot[port].is_down() || is_disabled)
     });
     let explained = drafts.extract_if(.., |draft| {
         let finding = &draft.finding;
@@ -79,14 +91,16 @@ pub(super) fn check(context: &Context<'_>, drafts: &mut Vec<Draft>) {
         !finding.ports.is_empty() && draft.places().all(is_out)
     });
     let explained: Vec<_> = explained.flat_map(|draft| draft.finding.ports).collect();
+    let is_in_scope =
+        |repair: &Repair| repair.planes_in(snapshot).iter().any(|&it| context.scope.contains(it));
     for (repair, port) in out {
-        if context.scope.contains(port) || names_the_link(repair, &explained) {
+        if is_in_scope(repair) || names_the_link(repair, &explained) {
             drafts.push(out_of_service(context, repair, port));
         }
     }
     for (repair, port) in back {
         let is_up = snapshot[port].peer().is_some() && !snapshot[port].is_down();
-        if is_up && context.scope.contains(port) {
+        if is_up && is_in_scope(repair) {
             let draft = probation(context, repair, Cable::on(snapshot, port), drafts);
             drafts.push(draft);
         }
@@ -99,7 +113,24 @@ fn record_line(repair: &Repair) -> String {
 
 fn out_of_service(context: &Context<'_>, repair: &Repair, port: PortId) -> Draft {
     let snapshot = context.snapshot;
-    let name = context.name(port);
+    let name = name(context, repair, port);
+    let planes = repair.planes_in(snapshot);
+    let up = planes.iter().filter(|&&plane| snapshot[plane].is_cabled()).count();
+    if up > 0 && planes.len() > 1 {
+        let message = format!(
+            "the link should be out of service, but is still up in {up} of its {} planes: {}",
+            planes.len(),
+            repair.reason
+        );
+        let action = format!(
+            "To take the whole cable out, run ibscope disable {0} --reason TEXT again. To return it, run ibscope enable {0}.",
+            name.target()
+        );
+        let ends = std::iter::once(name).chain(repair.peer.clone());
+        return Draft::on_link(ends, Code::OutOfService, Severity::Warning, message)
+            .evidence([record_line(repair)])
+            .action(action);
+    }
     let leads_to_a_switch = repair.peer.as_ref().is_some_and(|peer| {
         snapshot.nodes().any(|(_, node)| node.guid == peer.node_guid && node.is_switch())
     });
@@ -114,11 +145,11 @@ fn out_of_service(context: &Context<'_>, repair: &Repair, port: PortId) -> Draft
     );
     let codes: Vec<_> = repair.codes.iter().map(|code| code.name()).collect();
     let faults = (!codes.is_empty()).then(|| format!("its faults were: {}", codes.join(", ")));
-    let is_enabled = (!snapshot[port].is_disabled()).then(|| {
+    let is_enabled = (!planes.iter().any(|&plane| snapshot[plane].is_disabled())).then(|| {
         format!("{name} is no longer disabled, as after a restart of its switch, so the link can come up")
     });
     let verb = if repair.failures > 0 { "Replace" } else { "Reseat or replace" };
-    let action = format!("{verb} the cable, then run ibscope enable {}.", name.target());
+    let action = format!("{verb} the cable, then run ibscope enable {}.", repair.target());
     let ends = std::iter::once(name).chain(repair.peer.clone());
     Draft::on_link(ends, Code::OutOfService, severity, message)
         .evidence([record_line(repair)].into_iter().chain(faults).chain(is_enabled))
@@ -134,9 +165,11 @@ fn probation(
     let snapshot = context.snapshot;
     let began = repair.since.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     // A monitor's own earlier reading may be from before the link trained.
+    let planes = repair.planes_in(snapshot).into_iter().map(|plane| Cable::on(snapshot, plane));
+    let planes: Vec<_> = planes.filter(|plane| plane.link.is_some()).collect();
+    let names: Vec<_> = cable.ends().map(|end| name(context, repair, end)).collect();
     let sees_the_training = repair.state == RepairState::OnProbation
-        && cable
-            .ends()
+        && (planes.iter().flat_map(|plane| plane.ends()))
             .any(|end| snapshot[end].counters.previous().is_some_and(|it| it.taken() < began));
     if sees_the_training {
         let counted = [Code::LinkErrors, Code::LinkFlapping, Code::FecUncorrectable];
@@ -148,10 +181,10 @@ fn probation(
     let obstacle = if sees_the_training {
         Some("the readings still reach back to before the link came up")
     } else {
-        obstacle(context, repair, cable, drafts)
+        planes.iter().find_map(|&plane| obstacle(context, repair, plane, drafts))
     };
     let span = words::span(age);
-    let target = context.names(cable)[0].target();
+    let target = repair.target();
     let (code, severity, message, action) = match obstacle {
         None if age >= repair.probation && repair.state != RepairState::OutOfService => (
             Code::RepairClosed,
@@ -181,7 +214,7 @@ fn probation(
     let serials = cable.ends().next().map(|port| repair.describe_serials(snapshot, port));
     let obstacle = obstacle.map(|why| format!("this check cannot close the repair: {why}"));
     let record = format!("{}: {}", record_line(repair), repair.reason);
-    Draft::on_link(context.names(cable), code, severity, message)
+    Draft::on_link(names, code, severity, message)
         .evidence([record].into_iter().chain(serials).chain(obstacle))
         .action(action)
 }
@@ -269,7 +302,7 @@ pub(crate) fn mark_returned_faults<'a>(
             finding.action = format!(
                 "{} To disable the port again, run ibscope disable {} --reason TEXT.",
                 finding.action,
-                repair.port.target()
+                repair.target()
             );
         }
         finding.related.push(Code::RepairFailed);

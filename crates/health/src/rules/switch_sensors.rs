@@ -1,8 +1,9 @@
 //! `switch-hot`, `supply-failed` and `fan-failed`: what a switch's own sensors say.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-use ibscope_fabric::{Fan, Inventory, Node, ReadError, printable};
+use ibscope_fabric::{Fan, Inventory, Node, NodeId, ReadError, printable};
 use ibscope_wire::vendor::Page;
 
 use crate::context::Context;
@@ -17,19 +18,35 @@ const WARNING_CELSIUS: f64 = 95.0;
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     let mut reported = HashSet::new();
-    for (id, node) in context.scope.nodes(context.snapshot).filter(|(_, node)| node.is_switch()) {
-        let Some(inventory) = node.inventory.as_deref() else { continue };
+    for (id, inventory) in switches(context) {
+        let Some(inventory) = inventory.as_deref() else { continue };
+        let node = &context.snapshot[id];
         // Each chip of a chassis reports the same fans and supplies.
-        let chassis =
-            (node.system_guid.filter(|guid| guid.0 != 0).unwrap_or(node.guid), &inventory.serial);
+        let chassis = (
+            node.system_guid.filter(|guid| guid.0 != 0).unwrap_or(node.guid),
+            inventory.serial.clone(),
+        );
         let shared = [supplies(node, inventory), fans(node, inventory)].into_iter().flatten();
-        let shared =
-            shared.filter(|draft| reported.insert((chassis, draft.finding.message.clone())));
-        for draft in heat(node, inventory).into_iter().chain(shared) {
-            drafts.push(draft.place([context.name(id.port(0))]).evidence(identity(inventory)));
+        let shared = shared
+            .filter(|draft| reported.insert((chassis.clone(), draft.finding.message.clone())));
+        let chips = context.planes.chips(id).iter().map(|&chip| &context.snapshot[chip]);
+        let temperatures = chips.filter_map(|chip| {
+            Some(format!("{} is at {:.0} °C", chip.chip_name(), chip.inventory.as_ref()?.celsius?))
+        });
+        let heat = heat(node, inventory).map(|draft| draft.evidence(temperatures));
+        for draft in heat.into_iter().chain(shared) {
+            drafts
+                .push(draft.place([context.whole_name(id.port(0))]).evidence(identity(inventory)));
         }
     }
     drafts
+}
+
+/// The switches in scope. The chips of a Q3400 are one switch.
+fn switches<'a>(context: &Context<'a>) -> Vec<(NodeId, Option<Cow<'a, Inventory>>)> {
+    let Context { snapshot, planes, scope, .. } = context;
+    let switches = planes.switches_in(snapshot, scope);
+    switches.into_iter().map(|id| (id, planes.inventory(snapshot, id))).collect()
 }
 
 fn identity(inventory: &Inventory) -> Option<String> {
@@ -101,8 +118,8 @@ fn fans(node: &Node, inventory: &Inventory) -> Option<Draft> {
 pub(crate) fn unchecked(context: &Context<'_>) -> Vec<Unchecked> {
     let mut refused = BTreeMap::<&str, (usize, ReadError)>::new();
     let mut without_sensors = 0;
-    for (_, node) in context.scope.nodes(context.snapshot).filter(|(_, node)| node.is_switch()) {
-        let inventory = node.inventory.as_deref();
+    for (_, inventory) in switches(context) {
+        let inventory = inventory.as_deref();
         let was_asked =
             |it: &&Inventory| it.fans.is_some() || it.supplies.is_some() || !it.unread.is_empty();
         let Some(inventory) = inventory.filter(was_asked) else {

@@ -9,6 +9,7 @@ use ibscope_fabric::{
 use ibscope_health::physical_errors;
 use ibscope_wire::{Counter, CounterKind};
 
+use super::link_events::{self, LinkEvent};
 use super::links::LinkChanges;
 use super::{Comparison, LINK_DOWNS_OF_A_REPAIR};
 use crate::event::{EventKind, Period};
@@ -41,6 +42,7 @@ pub(super) fn compare(
     }
     let latest = comparison.next.latest.clone();
     let mut onsets = ReadingSet::default();
+    let mut flaps = Vec::new();
     for link in now.links() {
         let ends = link.ends().map(|end| now.key_of(end));
         let first = link.ends()[0];
@@ -56,8 +58,8 @@ pub(super) fn compare(
             ends.into_iter().for_each(|end| comparison.next.restart(end));
             continue;
         }
-        if link_downs > 0 && !link.is_internal() {
-            add_flaps(comparison, link, link_downs);
+        if link_downs > 0 {
+            flaps.push((link, LinkEvent::Flapped(link_downs)));
         }
         for at in 0..2 {
             count_errors(comparison, state, link, ends, at);
@@ -66,6 +68,7 @@ pub(super) fn compare(
             onsets.extend(ends.iter().filter_map(|end| Some((*end, set.get(end)?.clone()))));
         }
     }
+    link_events::add(comparison, now, flaps);
     for port in comparison.next.notes.lost.keys().filter(|it| !state.notes.lost.contains_key(it)) {
         let day = comparison.period.time.day();
         comparison.counts.push(PortDay { port: *port, day, link_downs: 1, ..PortDay::default() });
@@ -154,15 +157,6 @@ fn note_return(
         .returned
         .extend(ends.map(|end| (end, Return { down, up: now, is_outage })));
     is_repaired
-}
-
-fn add_flaps(comparison: &mut Comparison, link: Link<'_>, link_downs: u64) {
-    let times =
-        if link_downs == 1 { String::new() } else { format!(" {}", count(link_downs, "time")) };
-    for (kind, verb) in [(EventKind::LinkDown, "went down"), (EventKind::LinkUp, "came back")] {
-        let event = comparison.period.event(kind, link.names(), format!("the link {verb}{times}"));
-        comparison.add(event.counting(link_downs));
-    }
 }
 
 /// Adds the errors that arrived at end `at` of `link` to the trend and to the port's burst.

@@ -1,7 +1,7 @@
 //! Changes of the subnet manager, of firmware and of cables.
 
 use foldhash::HashMap;
-use ibscope_fabric::{PortName, Snapshot, printable};
+use ibscope_fabric::{Planes, PortName, Snapshot, printable};
 use ibscope_wire::smp::SmState;
 
 use super::Comparison;
@@ -41,18 +41,20 @@ pub(super) fn compare_firmware(comparison: &mut Comparison, now: &Snapshot) {
     });
     let mut versions: Vec<_> = versions.collect::<HashMap<_, _>>().into_values().collect();
     versions.sort_unstable();
-    for (id, version) in versions {
-        let before = comparison.next.notes.firmware.insert(now[id].guid, version.clone());
-        if let Some(before) = before.filter(|before| *before != version) {
-            let message =
-                format!("the firmware of {} was {before} and is {version}", now[id].name());
-            let kind = EventKind::FirmwareChanged;
-            comparison.add(comparison.period.event(kind, ports_of(now, id), message));
-        }
+    let changes = versions.into_iter().filter_map(|(id, version)| {
+        let before = comparison.next.notes.firmware.insert(now[id].guid, version.clone())?;
+        (before != version).then_some((id, (before, version)))
+    });
+    for (id, name, (before, version)) in Planes::of(now).group_nodes(now, changes.collect()) {
+        let message = format!("the firmware of {name} was {before} and is {version}");
+        let kind = EventKind::FirmwareChanged;
+        comparison.add(comparison.period.event(kind, ports_of(now, id), message));
     }
 }
 
 pub(super) fn compare_serials(comparison: &mut Comparison, now: &Snapshot) {
+    let planes = Planes::of(now);
+    let whole = |port| planes.aggregated_port(now, port);
     let mut last_change = HashMap::default();
     for (id, port) in now.ports() {
         // A node that shares its GUID has no readings, and its serials would change in every run.
@@ -72,14 +74,15 @@ pub(super) fn compare_serials(comparison: &mut Comparison, now: &Snapshot) {
         }
         let change = format!("was {before} and is {serial}");
         // Both ends of a cable have the same serial, unless each has its own transceiver.
-        if port.peer().and_then(|peer| last_change.get(&peer)) != Some(&change) {
-            let message = format!("the serial number in {} {change}", now.name_of(id));
-            let ports = ends.into_iter().map(|end| now.name_of(end));
+        // The planes of a port share one module.
+        if ends.iter().all(|&end| last_change.get(&whole(end)) != Some(&change)) {
+            let message = format!("the serial number in {} {change}", now.whole_name_of(whole(id)));
+            let ports = ends.into_iter().map(|end| now.whole_name_of(whole(end)));
             let mut event = comparison.period.event(EventKind::SerialChanged, ports, message);
             // Modules are not read in every run, so the change may be older than the run before.
             event.after = event.after.filter(|_| is_just_plugged_in);
             comparison.add(event);
         }
-        last_change.insert(id, change);
+        last_change.insert(whole(id), change);
     }
 }

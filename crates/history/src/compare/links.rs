@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use ibscope_fabric::{Baseline, Link, Node, NodeId, PortId, PortKey, Snapshot};
 
 use super::Comparison;
-use crate::event::EventKind;
+use super::link_events::{self, LinkEvent};
 use crate::state::State;
 use crate::time::Time;
 
@@ -75,6 +75,9 @@ pub(super) fn compare(comparison: &mut Comparison, state: &State, now: &Snapshot
     let baseline = Baseline::new(now, Some(known));
     let rates: HashMap<_, _> = known.links().map(|link| (keys(known, link), link.rate())).collect();
     let mut changes = LinkChanges::default();
+    let mut events = Vec::new();
+    let mut lost = Vec::new();
+    let mut moves = Vec::new();
     let mut new_links = HashMap::<Vec<String>, Vec<Link<'_>>>::default();
     for link in now.links() {
         let ends = keys(now, link);
@@ -85,16 +88,10 @@ pub(super) fn compare(comparison: &mut Comparison, state: &State, now: &Snapshot
         };
         if let Some(&since) = state.notes.lost.get(&ends[0]) {
             changes.returned.insert(link.ends()[0], since);
-            let message = format!("the link is up again{}", at_rate(link));
-            add(comparison, EventKind::LinkUp, link, message);
+            events.push((link, LinkEvent::Back));
         }
-        if let Some((old, new)) = old_rate.zip(link.rate()).filter(|(old, new)| old != new) {
-            add(
-                comparison,
-                EventKind::RateChanged,
-                link,
-                format!("the rate was {old} and is {new}"),
-            );
+        if let Some(old) = old_rate.filter(|&old| link.rate().is_some_and(|new| old != new)) {
+            events.push((link, LinkEvent::RateWas(old)));
         }
     }
 
@@ -113,16 +110,22 @@ pub(super) fn compare(comparison: &mut Comparison, state: &State, now: &Snapshot
         };
         if let Some(successor) = successor {
             moved.insert(successor.ends()[0]);
-            add_move(comparison, link, successor);
+            moves.push([link, successor]);
             continue;
         }
         let mut since = state.notes.lost.get(&known.key_of(link.ends()[0])).copied();
         if since.is_none() && matches!(fate, Fate::Down) && !comparison.is_outdated {
             since = Some(comparison.now());
-            add(comparison, EventKind::LinkDown, link, "the link went down".into());
+            lost.push((link, LinkEvent::Down));
         }
         match fate {
             Fate::OutOfSight => out_of_sight.push((link, since)),
+            // Discovery never sees an adapter's plane that is down, so that hides nothing.
+            Fate::Unknown if known.planes_of(link.ends()[1]).count() > 1 => {
+                let switch_end = link.ends()[0];
+                let is_there = !baseline.nodes_now(switch_end.node).is_empty();
+                silent_ends.extend(link.ends().into_iter().filter(|_| is_there && since.is_none()));
+            }
             Fate::Unknown if since.is_none() => silent_ends.extend(link.ends()),
             _ => {}
         }
@@ -130,14 +133,18 @@ pub(super) fn compare(comparison: &mut Comparison, state: &State, now: &Snapshot
             kept.push((link, since));
         }
     }
+    link_events::add(comparison, now, std::mem::take(&mut events));
+    link_events::add_moves(comparison, known, now, moves);
+    link_events::add(comparison, known, lost);
     for link in now.links().filter(|link| changes.added.contains(&link.ends()[0])) {
         if !moved.contains(&link.ends()[0]) {
-            add(comparison, EventKind::LinkUp, link, format!("the link is new{}", at_rate(link)));
+            events.push((link, LinkEvent::New));
         }
         for end in link.ends() {
             comparison.next.notes.retired.remove(&now.key_of(end));
         }
     }
+    link_events::add(comparison, now, events);
 
     // A link that is out of sight stays known only while a kept link leads to it.
     let is_absent = |node| baseline.nodes_now(node).is_empty();
@@ -178,32 +185,4 @@ pub(crate) fn behind(
         }
     }
     found
-}
-
-fn at_rate(link: Link<'_>) -> String {
-    link.rate().map(|rate| format!(", at {rate}")).unwrap_or_default()
-}
-
-fn add(comparison: &mut Comparison, kind: EventKind, link: Link<'_>, message: String) {
-    // The first run has no events, and a large fabric has many links to name.
-    if !link.is_internal() && comparison.period.after.is_some() {
-        let mut event = comparison.period.event(kind, link.names(), message);
-        event.count = matches!(kind, EventKind::LinkDown | EventKind::LinkUp).then_some(1);
-        comparison.add(event);
-    }
-}
-
-fn add_move(comparison: &mut Comparison, old: Link<'_>, new: Link<'_>) {
-    if old.is_internal() {
-        return;
-    }
-    let ([old_a, old_b], [a, b]) = (old.names(), new.names());
-    let message = format!("the link was {old_a} <-> {old_b} and is {a} <-> {b}");
-    let mut ports = vec![a, b];
-    for end in [old_a, old_b] {
-        if ports.iter().all(|port| port.target() != end.target()) {
-            ports.push(end);
-        }
-    }
-    comparison.add(comparison.period.event(EventKind::LinkMoved, ports, message));
 }

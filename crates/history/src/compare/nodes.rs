@@ -1,7 +1,7 @@
 //! Which nodes arrived, left or were renamed.
 
 use foldhash::{HashMap, HashSet};
-use ibscope_fabric::{NodeId, PortName, Snapshot, printable};
+use ibscope_fabric::{Node, NodeId, Planes, PortName, Snapshot, printable};
 
 use super::Comparison;
 use super::links::LinkChanges;
@@ -14,7 +14,11 @@ pub(super) fn ports_of(snapshot: &Snapshot, node: NodeId) -> Vec<PortName> {
         return vec![snapshot.name_of(node.port(0))];
     }
     let ports = snapshot[node].ports().iter();
-    ports.map(|port| snapshot.name_of(node.port(port.number()))).collect()
+    let ports = ports.map(|port| node.port(port.number()));
+    ports
+        .filter(|&port| snapshot.first_plane(port) == port)
+        .map(|it| snapshot.name_of(it))
+        .collect()
 }
 
 pub(super) fn compare(
@@ -24,31 +28,41 @@ pub(super) fn compare(
     changes: &LinkChanges,
 ) {
     let known = &*state.known;
-    let add = |comparison: &mut Comparison, kind, snapshot: &Snapshot, id: NodeId, what: &str| {
-        let node = &snapshot[id];
-        if !node.is_aggregation_node() && state.time.is_some() {
-            let message = format!("{} {} {what}", node.kind, node.name());
-            comparison.add(comparison.period.event(kind, ports_of(snapshot, id), message));
+    let add = |comparison: &mut Comparison, kind, snapshot: &Snapshot, nodes: Vec<(_, String)>| {
+        if nodes.is_empty() || state.time.is_none() {
+            return;
+        }
+        for (id, name, what) in Planes::of(snapshot).group_nodes(snapshot, nodes) {
+            if !snapshot[id].is_aggregation_node() {
+                let message = format!("{} {name} {what}", snapshot[id].kind);
+                comparison.add(comparison.period.event(kind, ports_of(snapshot, id), message));
+            }
         }
     };
+    let mut arrived = Vec::new();
+    let mut renamed = Vec::new();
+    let mut left = Vec::new();
     // Several nodes may share a GUID.
-    let mut descriptions = HashMap::<_, Vec<&str>>::default();
+    let mut descriptions = HashMap::<_, Vec<(&str, &Node)>>::default();
     for (_, node) in known.nodes() {
-        descriptions.entry(node.guid).or_default().extend(node.description.as_deref());
+        descriptions
+            .entry(node.guid)
+            .or_default()
+            .extend(node.description.as_deref().zip(Some(node)));
     }
     for (id, node) in now.nodes() {
         let Some(old_descriptions) = descriptions.get(&node.guid) else {
-            add(comparison, EventKind::NodeArrived, now, id, "is new");
+            arrived.push((id, "is new".into()));
             continue;
         };
         if comparison.next.notes.gone.remove(&node.guid) {
-            add(comparison, EventKind::NodeArrived, now, id, "is back");
+            arrived.push((id, "is back".into()));
         }
-        if let (&[old], Some(new)) = (&old_descriptions[..], &node.description)
+        if let (&[(old, old_node)], Some(new)) = (&old_descriptions[..], &node.description)
             && old.trim() != new.trim()
         {
-            let what = format!("was called {}", printable(old.trim()));
-            add(comparison, EventKind::NodeRenamed, now, id, &what);
+            let old = old_node.chip().map_or(old.trim(), |(switch, _)| switch);
+            renamed.push((id, format!("was called {}", printable(old))));
         }
     }
 
@@ -59,9 +73,12 @@ pub(super) fn compare(
             && !comparison.is_outdated
             && comparison.next.notes.gone.insert(node.guid)
         {
-            add(comparison, EventKind::NodeLeft, known, id, "left the fabric");
+            left.push((id, "left the fabric".into()));
         }
     }
+    add(comparison, EventKind::NodeArrived, now, arrived);
+    add(comparison, EventKind::NodeRenamed, now, renamed);
+    add(comparison, EventKind::NodeLeft, known, left);
 
     let next = &mut comparison.next;
     let still_known: HashSet<_> = next.known.nodes().map(|(_, node)| node.guid).collect();

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use ibscope_fabric::Snapshot;
+use ibscope_fabric::{Planes, PortId, Snapshot};
 use ibscope_health::{Code, Finding, Repair, RepairState, Report};
 
 use super::Comparison;
@@ -23,13 +23,25 @@ pub(super) fn compare(comparison: &mut Comparison, run: &Run<'_>) {
         let age = run.discovered.duration_since(repair.since).ok();
         let Some((id, age)) = repair.port_in(snapshot).zip(age) else { return true };
         let port = &snapshot[id];
-        let is_up = port.peer().is_some() && port.info.is_some() && !port.is_down();
+        let planes = repair.planes_in(snapshot);
+        let is_disabled = |plane: &PortId| snapshot[*plane].is_disabled();
+        // A cable of which only some planes could be disabled is still out of service.
+        let is_up = port.peer().is_some()
+            && port.info.is_some()
+            && !port.is_down()
+            && !planes.iter().any(is_disabled);
         match repair.state {
             RepairState::OutOfService | RepairState::Enabled if is_up => {
                 repair.state = RepairState::OnProbation;
                 repair.since = now;
+                let peers: Vec<_> = planes.iter().filter_map(|&it| snapshot[it].peer()).collect();
                 repair.peer = port.peer().map(|peer| snapshot.name_of(peer));
-                for end in std::iter::once(id).chain(port.peer()) {
+                if !repair.planes.is_empty() {
+                    let whole = |peer| Planes::of(snapshot).aggregated_port(snapshot, peer);
+                    repair.peer = port.peer().map(|peer| snapshot.whole_name_of(whole(peer)));
+                    repair.peer_planes = peers.iter().map(|&it| snapshot.key_of(it)).collect();
+                }
+                for end in planes.into_iter().chain(peers) {
                     comparison.next.set_aside(snapshot.key_of(end));
                     if !comparison.came_up.contains(&end) {
                         comparison.came_up.push(end);
@@ -38,7 +50,7 @@ pub(super) fn compare(comparison: &mut Comparison, run: &Run<'_>) {
                 comparison.new_probations.push(id);
             }
             RepairState::OutOfService => {}
-            _ if port.is_disabled() && age >= SET_DELAY => {
+            _ if planes.iter().all(is_disabled) && age >= SET_DELAY => {
                 repair.state = RepairState::OutOfService;
                 repair.since = now;
                 repair.enabled_by = None;
@@ -66,14 +78,17 @@ pub(crate) fn conclude(comparison: &mut Comparison, snapshot: &Snapshot, report:
         let Some(port) = repair.port_in(snapshot) else { return true };
         let serials = repair.describe_serials(snapshot, port);
         if comparison.new_probations.contains(&port) {
-            let rate = snapshot.link(port).and_then(|link| link.rate());
+            let rate = snapshot.link(port).and_then(|link| match repair.planes[..] {
+                [] => link.rate().map(|rate| rate.to_string()),
+                _ => Planes::of(snapshot).link(snapshot, link).rate_words(),
+            });
             let rate = rate.map(|rate| format!(" at {rate}")).unwrap_or_default();
             let how = if repair.enabled_by.is_some() { "" } else { " without ibscope enable" };
             let message = format!("the link came up{rate}{how}, and is on probation; {serials}");
             add(comparison, EventKind::ProbationStarted, repair, message);
         }
         let is_about_it = |finding: &&Finding| {
-            finding.ports.iter().any(|port| (port.node_guid, port.port) == repair.key())
+            finding.ports.iter().any(|port| repair.has_port((port.node_guid, port.port)))
         };
         let own: Vec<_> = findings.iter().copied().filter(is_about_it).collect();
         let now = SystemTime::from(comparison.now());

@@ -1,7 +1,9 @@
 //! The table of repairs.
 
+use ibscope_fabric::{PortKey, PortName};
 use ibscope_health::Repair;
 use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
 
 use super::stored;
 use super::subjects::Subject;
@@ -14,13 +16,24 @@ pub(crate) fn load(db: &Connection, subject: &Subject) -> Result<Vec<Repair>> {
     db.prepare(sql)?.query([subject.id])?.and_then(repair_of).collect()
 }
 
+/// The column `ends`: the port and its peer. For an XDR cable, the planes of each follow.
+#[derive(Serialize, Deserialize)]
+struct Ends(
+    PortName,
+    Option<PortName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<[Vec<PortKey>; 2]>,
+);
+
 fn repair_of(row: &Row<'_>) -> Result<Repair> {
     let text = |column| row.get::<_, String>(column);
     let time = |column| row.get::<_, Time>(column);
-    let (port, peer) = serde_json::from_str(&text(0)?)?;
+    let Ends(port, peer, planes) = serde_json::from_str(&text(0)?)?;
+    let [planes, peer_planes] = planes.unwrap_or_default();
     Ok(Repair {
         port,
         peer,
+        planes,
+        peer_planes,
         state: serde_json::from_value(text(1)?.into())?,
         since: time(2)?.into(),
         disabled: time(3)?.into(),
@@ -40,11 +53,13 @@ pub(crate) fn save(db: &Connection, subject: &Subject, repairs: &[Repair]) -> Re
     let mut add =
         db.prepare("INSERT INTO repairs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for repair in repairs {
+        let planes = [repair.planes.clone(), repair.peer_planes.clone()];
+        let planes = (!repair.planes.is_empty()).then_some(planes);
         add.execute(params![
             subject.id,
             stored(repair.port.node_guid),
             repair.port.port,
-            serde_json::to_string(&(&repair.port, &repair.peer))?,
+            serde_json::to_string(&Ends(repair.port.clone(), repair.peer.clone(), planes))?,
             repair.state.name(),
             Time::from(repair.since),
             Time::from(repair.disabled),

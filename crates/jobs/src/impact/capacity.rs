@@ -43,18 +43,29 @@ pub struct Capacity {
     pub gbps_left: Option<f64>,
 }
 
+/// What an outage does to the cables of a fabric whose planes are joined.
+pub(super) struct Cables<'a> {
+    /// The cables that would lose a plane or more.
+    pub(super) touched: &'a Outage,
+    /// The cables that would lose all planes.
+    pub(super) lost: &'a Outage,
+    pub(super) works: &'a dyn Fn(Link<'_>) -> bool,
+    /// A cable's Gb/s now, and those of its planes that would stay up.
+    pub(super) rates: &'a dyn Fn(Link<'_>) -> Option<[f64; 2]>,
+}
+
 impl Capacity {
     fn new(
         name: String,
         role: LinkRole,
         links: &[Link<'_>],
-        works: &dyn Fn(Link<'_>) -> bool,
+        Cables { works, rates, .. }: &Cables<'_>,
         is_lost: impl Fn(Link<'_>) -> bool,
     ) -> Self {
         let working: Vec<_> = links.iter().copied().filter(|&link| works(link)).collect();
         let left: Vec<_> = working.iter().copied().filter(|&link| !is_lost(link)).collect();
-        let gbps = |links: &[Link<'_>]| {
-            links.iter().try_fold(0.0, |sum, link| Some(sum + link.rate()?.nominal_gbps()?))
+        let gbps = |links: &[Link<'_>], at: usize| {
+            links.iter().try_fold(0.0, |sum, &link| Some(sum + rates(link)?[at]))
         };
         Self {
             name,
@@ -63,8 +74,8 @@ impl Capacity {
             links: working.len(),
             links_left: left.len(),
             links_expected: links.len(),
-            gbps: gbps(&working),
-            gbps_left: gbps(&left),
+            gbps: gbps(&working, 0),
+            gbps_left: gbps(&left, 1),
         }
     }
 
@@ -77,10 +88,10 @@ impl Capacity {
 pub(super) fn left(
     snapshot: &Snapshot,
     tiers: &Tiers,
-    outage: &Outage,
+    cables: &Cables<'_>,
     cut_off: &[PortId],
-    works: &dyn Fn(Link<'_>) -> bool,
 ) -> Vec<Capacity> {
+    let outage = cables.touched;
     let graph = SwitchGraph::of(snapshot, |_| true);
     let uplinks = |switch: NodeId| -> Vec<(PortId, NodeId)> {
         let rise = |&(_, peer): &(PortId, NodeId)| tiers.tier(peer).cmp(&tiers.tier(switch));
@@ -98,7 +109,8 @@ pub(super) fn left(
         }
         let links: Vec<_> = own.iter().filter_map(|&(port, _)| snapshot.link(port)).collect();
         let name = snapshot[switch].name();
-        let mut left = Capacity::new(name, LinkRole::Uplink, &links, works, |it| outage.has(it));
+        let mut left =
+            Capacity::new(name, LinkRole::Uplink, &links, cables, |it| cables.lost.has(it));
         let beside = own.iter().flat_map(|&(_, upper)| graph.links(upper)).map(|&(_, peer)| peer);
         let beside: BTreeSet<NodeId> = beside
             .filter(|&peer| peer != switch && tiers.tier(peer) == tiers.tier(switch))
@@ -111,8 +123,15 @@ pub(super) fn left(
         all.push(left);
     }
 
-    let mut hosts: BTreeMap<String, Vec<Link<'_>>> =
-        cut_off.iter().map(|port| (host_of(snapshot, port.node), Vec::new())).collect();
+    let is_narrowed =
+        |it: &PortId| outage.ports().contains(it) && !cables.lost.ports().contains(it);
+    let narrowed = end_ports(snapshot).filter(is_narrowed);
+    let mut hosts: BTreeMap<String, Vec<Link<'_>>> = cut_off
+        .iter()
+        .copied()
+        .chain(narrowed)
+        .map(|port| (host_of(snapshot, port.node), Vec::new()))
+        .collect();
     for port in end_ports(snapshot) {
         if let Some(links) = hosts.get_mut(&host_of(snapshot, port.node)) {
             links.extend(snapshot.link(port));
@@ -120,7 +139,7 @@ pub(super) fn left(
     }
     let is_lost = |link: Link<'_>| link.ends().iter().any(|end| cut_off.binary_search(end).is_ok());
     for (host, links) in hosts {
-        all.push(Capacity::new(host, LinkRole::Adapter, &links, works, is_lost));
+        all.push(Capacity::new(host, LinkRole::Adapter, &links, cables, is_lost));
     }
     all.sort_by(|a, b| {
         let by_name = || (a.role, &a.name).cmp(&(b.role, &b.name));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use ibscope_fabric::{Link, NodeId, PortId, SelectError, Snapshot, Target};
+use ibscope_fabric::{Link, NodeId, Planes, PortId, SelectError, Snapshot, Target};
 use ibscope_wire::Route;
 
 /// Some links of one snapshot that would go down.
@@ -19,21 +19,67 @@ impl Outage {
         Self { ports: ends.flatten().collect(), switch: None }
     }
 
-    /// A switch, with all of its links.
+    /// A switch or one chip, with all of its links.
     pub fn of_switch(snapshot: &Snapshot, switch: NodeId) -> Self {
         let cabled = snapshot[switch].ports().iter().filter(|port| port.is_cabled());
         let ports = cabled.map(|port| switch.port(port.number()));
         Self { switch: Some(switch), ..Self::of_links(snapshot, ports) }
     }
 
-    /// What `target` names: the link on a port, a switch, or the links of an adapter or host.
-    pub fn of_target(snapshot: &Snapshot, target: &Target) -> Result<Self, SelectError> {
-        Ok(match target.resolve_all(snapshot)?[..] {
-            [only] if snapshot[only.node].is_switch() && only.port.unwrap_or(0) == 0 => {
-                Self::of_switch(snapshot, only.node)
+    /// The cables of which a plane would go down, and the cables of which all planes would. Both
+    /// refer to the snapshot with its planes joined.
+    pub(super) fn join(
+        &self,
+        snapshot: &Snapshot,
+        planes: &Planes,
+        joined: &Snapshot,
+    ) -> [Self; 2] {
+        if planes.is_empty() {
+            return [self.clone(), self.clone()];
+        }
+        let mut touched = Self { ports: BTreeSet::new(), switch: None };
+        let mut lost = touched.clone();
+        for cable in planes.links(snapshot, self.links(snapshot)) {
+            // An ordinary link may have stayed on its own chip.
+            let places = [0, 1].map(|at| [cable.ends()[at], cable.first().ends()[at]]);
+            let ends = places[0].into_iter().flat_map(|a| places[1].map(|b| [a, b]));
+            let Some(ends) = ends.into_iter().find(|&[a, b]| joined[a].peer() == Some(b)) else {
+                continue;
+            };
+            touched.ports.extend(ends);
+            if cable.planes().iter().all(|&plane| self.has(plane)) {
+                lost.ports.extend(ends);
             }
-            ref all => Self::of_links(snapshot, all.iter().flat_map(|it| it.ports(snapshot))),
-        })
+        }
+        if self.is_whole_switch(snapshot, planes) {
+            touched.switch = self.switch;
+            lost.switch = self.switch;
+        }
+        [touched, lost]
+    }
+
+    /// Whether a switch is taken out with all of its chips.
+    pub fn is_whole_switch(&self, snapshot: &Snapshot, planes: &Planes) -> bool {
+        let is_out = |&chip: &NodeId| {
+            let mut cabled = snapshot[chip].ports().iter().filter(|port| port.is_cabled());
+            cabled.all(|port| self.ports.contains(&chip.port(port.number())))
+        };
+        self.switch.is_some_and(|switch| planes.chips(switch).iter().all(is_out))
+    }
+
+    /// What `target` names: the link on a port, a switch, or the links of an adapter or host. An
+    /// XDR link is a whole cable, unless the target names a chip.
+    pub fn of_target(snapshot: &Snapshot, target: &Target) -> Result<Self, SelectError> {
+        let all = target.resolve_whole(snapshot)?;
+        if snapshot[all[0].node].is_switch() && all[0].port.unwrap_or(0) == 0 {
+            let ports = all.iter().flat_map(|chip| Self::of_switch(snapshot, chip.node).ports);
+            return Ok(Self { ports: ports.collect(), switch: Some(all[0].node) });
+        }
+        let ports = all.iter().flat_map(|it| it.ports(snapshot));
+        if target.names_a_chip(snapshot) {
+            return Ok(Self::of_links(snapshot, ports));
+        }
+        Ok(Self { ports: Planes::of(snapshot).cables(snapshot, ports), switch: None })
     }
 
     /// Both ends of each link, and the ports that were named and have no link.

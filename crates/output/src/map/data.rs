@@ -1,15 +1,17 @@
 //! What the page's script is given. model.js describes it from that side.
 
+mod planes;
+
 use std::borrow::Cow;
 use std::time::SystemTime;
 
 use ibscope_core::with_lost_links;
 use ibscope_fabric::{
-    Baseline, Node, NodeId, Port, PortId, Power, Snapshot, Summary, Tiers, printable,
+    Baseline, NodeId, Planes, Port, PortId, Power, Snapshot, Summary, Tiers, printable,
 };
 use ibscope_health::{Finding, Silenced, Unchecked};
 use ibscope_wire::smp::NodeKind;
-use ibscope_wire::{Counter, CounterKind, Guid, Lid, Rate, Unit};
+use ibscope_wire::{Counter, CounterKind, Guid, Lid, Unit};
 use serde::Serialize;
 use serde::ser::SerializeMap;
 
@@ -38,16 +40,16 @@ struct Data<'a> {
 }
 
 #[derive(Serialize)]
-struct Placed<'a, F> {
+struct Placed<'a, F: Clone> {
     #[serde(flatten)]
-    finding: &'a F,
+    finding: Cow<'a, F>,
     /// As in the metrics, so that an alert can link to its finding.
     target: Option<String>,
     on_cable: bool,
 }
 
-impl<'a, F> Placed<'a, F> {
-    fn new(finding: &'a F, plain: &Finding) -> Self {
+impl<'a, F: Clone> Placed<'a, F> {
+    fn new(finding: Cow<'a, F>, plain: &Finding) -> Self {
         let target = plain.ports_in_stable_order().first().map(|port| port.target());
         Self { finding, target, on_cable: plain.is_on_one_cable() }
     }
@@ -84,13 +86,13 @@ struct NodeData {
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct PortData {
     number: u8,
     label: Option<String>,
     lid: Option<Lid>,
     peer: Option<(usize, u8)>,
-    rate: Option<Rate>,
+    rate: Option<String>,
     state: Option<String>,
     lost: Option<bool>,
     /// Why the other end is unknown.
@@ -107,10 +109,14 @@ struct PortData {
     fec: Option<Fec>,
     last_down: Option<String>,
     module: Option<Module>,
+    /// The number of this plane, if it is among the `planes` of a port.
+    plane: Option<u8>,
+    /// The planes of an XDR port. The port itself has their sums, and the worst of their ratios.
+    planes: Option<Vec<PortData>>,
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Module {
     make: String,
     serial: Option<String>,
@@ -141,7 +147,7 @@ impl Module {
 type Ratio = (f32, bool);
 
 #[serde_with::skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Fec {
     mode: Option<String>,
     ber: Option<Ratio>,
@@ -162,9 +168,14 @@ pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
         Some(past) => Cow::Owned(with_lost_links(snapshot, past, |_| false)),
         None => Cow::Borrowed(snapshot),
     };
-    let (tiers, baseline) = (Tiers::of(&drawn), Baseline::new(snapshot, map.past));
-    let labels = LabelTables::of(&drawn);
-    let fabric = Fabric { snapshot, drawn, tiers, baseline, labels };
+    let fabric = Fabric::new(snapshot, drawn, Baseline::new(snapshot, map.past));
+    let names = fabric.aggregated_ports();
+    let findings = map.report.findings.iter();
+    let findings = findings.map(|it| Placed::new(planes::on_cables(it, |it| it, &names), it));
+    let silenced =
+        map.report.silenced.iter().map(|it| {
+            Placed::new(planes::on_cables(it, |it| &mut it.finding, &names), &it.finding)
+        });
     let counter = |&counter: &Counter| CounterData {
         name: counter.name(),
         meaning: counter.meaning(),
@@ -181,10 +192,10 @@ pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
         has_history: map.refresh.is_some() && map.report.history.is_some(),
         summary: snapshot.summary(),
         counters: Counter::ALL.iter().map(counter).collect(),
-        findings: map.report.findings.iter().map(|found| Placed::new(found, found)).collect(),
-        silenced: map.report.silenced.iter().map(|one| Placed::new(one, &one.finding)).collect(),
+        findings: findings.collect(),
+        silenced: silenced.collect(),
         unchecked: &map.report.unchecked,
-        origin: snapshot.origin.map(|port| (port.node.index(), port.number)),
+        origin: snapshot.origin.and_then(|port| fabric.place_of(port)),
         fabric,
     }
 }
@@ -193,6 +204,13 @@ struct Fabric<'a> {
     snapshot: &'a Snapshot,
     /// The same nodes in the same places, and then those that are gone.
     drawn: Cow<'a, Snapshot>,
+    /// Those of `drawn`, and those of `snapshot`.
+    planes: Planes,
+    present_planes: Planes,
+    /// `drawn` with its planes joined, if it has planes.
+    joined: Option<Snapshot>,
+    /// Each node's place in the page's list. A switch's further chips have none.
+    places: Vec<Option<usize>>,
     tiers: Tiers,
     baseline: Baseline<'a>,
     labels: LabelTables,
@@ -200,7 +218,8 @@ struct Fabric<'a> {
 
 impl Serialize for Fabric<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let nodes = List(|| self.drawn.nodes().map(|(id, node)| self.node(id, node)));
+        let shown = || self.drawn.nodes().filter(|(id, _)| self.places[id.index()].is_some());
+        let nodes = List(|| shown().map(|(id, _)| self.node(id)));
         let mut fields = serializer.serialize_map(Some(2))?;
         fields.serialize_entry("nodes", &nodes)?;
         fields.serialize_entry("label_tables", &self.labels)?;
@@ -209,13 +228,18 @@ impl Serialize for Fabric<'_> {
 }
 
 impl Fabric<'_> {
-    fn node(&self, id: NodeId, node: &Node) -> NodeData {
-        let ports = (1..=node.port_count).map(|number| id.port(number)).filter(|&port| {
-            self.drawn[port].is_cabled()
-                || self.snapshot.port(port).is_some_and(|port| port.is_cabled())
-        });
-        let is_there = id.index() < self.snapshot.nodes().len();
-        let firmware = is_there.then(|| self.snapshot[id].firmware.as_ref()).flatten();
+    fn is_cabled(&self, port: PortId) -> bool {
+        self.drawn[port].is_cabled() || self.snapshot.port(port).is_some_and(Port::is_cabled)
+    }
+
+    fn node(&self, id: NodeId) -> NodeData {
+        let node = &self.drawn[id];
+        let ports = (1..=node.port_count).filter_map(|number| self.whole_port(id.port(number)));
+        let ports: Vec<_> = ports.collect();
+        let mut chips = self.planes.chips(id).iter().chain([&id]).copied();
+        let present = chips.find(|chip| chip.index() < self.snapshot.nodes().len());
+        let firmware = present.and_then(|id| self.snapshot[id].firmware.as_ref());
+        let inventory = present.and_then(|id| self.present_planes.inventory(self.snapshot, id));
         NodeData {
             guid: node.guid,
             name: node.name(),
@@ -226,32 +250,28 @@ impl Fabric<'_> {
             firmware: firmware.map(|info| {
                 format!("{} on {}", or(info.version(), "?"), printable(&or(info.board(), "?")))
             }),
-            hardware: is_there
-                .then(|| self.snapshot[id].inventory.as_deref())
-                .flatten()
-                .map(hardware)
-                .unwrap_or_default(),
-            ports: ports.map(|port| self.port(port)).collect(),
-            down_ports: self.down_ports(id),
-            targets: Targets::of(node, is_there.then(|| &self.snapshot[id]), &self.labels),
+            hardware: inventory.as_deref().map(hardware).unwrap_or_default(),
+            down_ports: self.down_ports(id, &ports),
+            ports,
+            targets: self.targets(id),
         }
     }
 
-    fn down_ports(&self, id: NodeId) -> Vec<PortData> {
+    fn down_ports(&self, id: NodeId, linked: &[PortData]) -> Vec<PortData> {
         let ports = (1..=self.drawn[id].port_count).map(|number| id.port(number));
         let is_down = |&port: &PortId| self.snapshot.port(port).is_some_and(Port::is_down);
         let down = ports.filter(is_down).filter(|&port| !self.drawn[port].is_cabled());
+        let down = down.filter(|port| linked.iter().all(|it| it.number != port.number));
         down.map(|port| self.port(port)).collect()
     }
 
     fn port(&self, id: PortId) -> PortData {
-        let (drawn, baseline) = (&self.drawn[id], &self.baseline);
+        let baseline = &self.baseline;
         let outline = PortData {
             number: id.number,
             label: self.drawn.name_of(id).label.map(|label| printable(&label).into()),
             lid: self.drawn.lid(id),
-            peer: drawn.peer().map(|peer| (peer.node.index(), peer.number)),
-            rate: self.drawn.link(id).and_then(|link| link.rate()),
+            rate: self.drawn.link(id).and_then(|link| Some(link.rate()?.to_string())),
             lost: Some(true),
             ..PortData::default()
         };
@@ -264,7 +284,7 @@ impl Fabric<'_> {
         let change = |counter| baseline.recent_change(id, counter);
         let seconds = change(Counter::SymbolError).map(|change| change.elapsed.as_secs_f32());
         PortData {
-            rate: port.rate().filter(|_| outline.rate.is_none()).or(outline.rate),
+            rate: outline.rate.clone().or_else(|| Some(port.rate()?.to_string())),
             state: port
                 .info
                 .as_ref()

@@ -12,7 +12,7 @@
  *   state?: string, lost?: boolean, silent?: string, unread?: string, values?: (number | null)[],
  *   changes?: (number | null)[], saturated?: number[], seconds?: number, sent?: number,
  *   received?: number, wait?: [share: number, isExact: boolean], fec?: Fec, last_down?: string,
- *   module?: Module}} PortData
+ *   module?: Module, plane?: number, planes?: PortData[]}} PortData
  * @typedef {{port: number, guid?: string, lid?: number, lmc?: number, name?: string}} Address
  * @typedef {{guid: string, name: string, host: string | null, kind: string, tier: number,
  *   internal: boolean, firmware?: string, hardware?: [name: string, value: string][], ports: PortData[],

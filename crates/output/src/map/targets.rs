@@ -57,6 +57,15 @@ impl Targets {
             label_table: labels.indexes.get(&Model::of(drawn)).copied(),
         }
     }
+
+    /// Adds the name of one of the switch's chips, and that chip's own targets.
+    pub(super) fn add_chip(&mut self, name: String, targets: Option<Self>) {
+        self.aliases.push(name);
+        if let Some(targets) = targets {
+            self.aliases.extend(targets.aliases);
+            self.addresses.extend(targets.addresses);
+        }
+    }
 }
 
 /// For each model of switch, the port that each label such as `1/6/2` names. The command line's

@@ -6,6 +6,7 @@ mod series;
 mod switches;
 mod window;
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use ibscope_fabric::{Node, PortId, ReadError, Snapshot};
@@ -20,8 +21,10 @@ use crate::text::or;
 /// The switches' ports and the others, each with its word in the names of metrics.
 type Kinds<'a> = [(&'static str, Ports<'a>); 2];
 
-fn name(node: &Node) -> &str {
-    node.alias.as_deref().or(node.description.as_deref()).unwrap_or_default().trim()
+/// The chips of a Q3400 all have the name of the switch.
+fn name(node: &Node) -> Cow<'_, str> {
+    let own = node.alias.as_deref().or(node.description.as_deref()).unwrap_or_default().trim();
+    node.chip().map_or(own.into(), |_| node.name().into())
 }
 
 fn lid(snapshot: &Snapshot, port: PortId) -> u16 {

@@ -45,6 +45,9 @@ pub(super) fn set(
     modifier: u32,
     data: &[u8],
 ) -> Result<(), Status> {
+    if fabric.read_only.contains(&entry.node) {
+        return Err(Status::INVALID_FIELD);
+    }
     let mut table = data.to_vec();
     match id {
         PortInfo::ID => {

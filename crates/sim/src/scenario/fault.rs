@@ -10,7 +10,7 @@ use ibscope_wire::{Counter, Key, Rate, Speed, Width};
 use serde::Deserialize;
 
 use super::values::{Amount, Lanes, Mode, Share, some_span, span};
-use super::{agent, optics, ports, settings};
+use super::{agent, optics, ports, selections, settings};
 use crate::Fabric;
 use crate::counters::BYTES_PER_TICK;
 use crate::events::Event;
@@ -125,6 +125,9 @@ pub(super) enum Fault {
         bytes: u32,
     },
     Silent {
+        at: Target,
+    },
+    RefusesSets {
         at: Target,
     },
     SilentPma {
@@ -299,11 +302,13 @@ impl Fault {
                 .events
                 .push((*after, Event::SwapLids(agent(original, at)?, agent(original, with)?))),
             Self::Moved { at, to } => {
-                let to = to.resolve(original).map_err(|error| error.to_string())?;
-                match (&ports(original, at)?[..], to.port) {
-                    (&[from], Some(number)) => fabric.swap_cables(from, to.node.port(number))?,
-                    _ => return Err("at and to must each name one port".into()),
+                let from = ports(original, at)?;
+                let to = selections(original, to)?;
+                let to: Vec<_> = to.iter().filter_map(|it| Some(it.node.port(it.port?))).collect();
+                if from.len() != to.len() {
+                    return Err("at and to must each name one port".into());
                 }
+                from.into_iter().zip(to).try_for_each(|(from, to)| fabric.swap_cables(from, to))?;
             }
             Self::Route { at, to, port } => {
                 let lid = to.destination().map(|it| it.lid()).filter(|lid| lid.is_unicast());
@@ -324,7 +329,12 @@ impl Fault {
                     .into_iter()
                     .for_each(|port| fabric.edit(port, |info| info.with_neighbor_mtu(mtu)));
             }
-            Self::Silent { at } => fabric.node_mut(node(at)?).is_silent = true,
+            Self::Silent { at } => {
+                ports(original, at)?.iter().for_each(|it| fabric.node_mut(it.node).is_silent = true)
+            }
+            Self::RefusesSets { at } => {
+                fabric.read_only.extend(ports(original, at)?.iter().map(|port| port.node))
+            }
             Self::SilentPma { at } => fabric.node_mut(node(at)?).pma_is_silent = true,
             Self::SlowPma { at, delay } => fabric.node_mut(node(at)?).pma_delay = *delay,
             Self::Keys { at, m_key, vendor_key } => {
@@ -352,7 +362,9 @@ impl Fault {
             Self::DuplicateGuid { at, of } => {
                 let copy = agent(original, at)?;
                 let source = agent(original, of)?;
-                fabric.topology[copy].guid = Some(fabric.port_guid(source));
+                for plane in original.planes_of(copy) {
+                    fabric.topology[plane].guid = Some(fabric.port_guid(source));
+                }
                 let info = &mut fabric.node_mut(copy.node).info;
                 *info = info.clone().with_node_guid(original[source.node].guid);
             }

@@ -6,7 +6,7 @@ use ibscope_wire::{Attribute, Guid, Lid};
 use serde::Deserialize;
 
 use super::values::Amount;
-use super::{agent, ports};
+use super::{agent, ports, selections};
 use crate::Fabric;
 use crate::agent::subnet::{DATA_VLS, PARTITIONS, table_key};
 use crate::chassis::{Chassis, FANS};
@@ -32,6 +32,7 @@ pub(super) struct Settings {
     enforces_partitions: Option<bool>,
     sl_to_vl: Option<[u8; 16]>,
     vl_weights: Option<[u8; DATA_VLS as usize]>,
+    lid: Option<u16>,
     sm_lid: Option<u16>,
     head_of_queue_life: Option<u8>,
     pkey_violations: Option<u16>,
@@ -88,12 +89,16 @@ impl Sensors {
         require(self.dead_supplies.iter().all(|&supply| supply < 2), "the supplies are 0 and 1")?;
         let is_plausible = self.temperature.is_none_or(|it| (-50.0..=200.0).contains(&it));
         require(is_plausible, "the temperature must be from -50 to 200")?;
-        let device = fabric.optics.devices.entry(switch(original, &self.at)?.node).or_default();
-        let Chassis { celsius, dead_fans, dead_supplies, is_liquid_cooled } = &mut device.chassis;
-        *celsius = self.temperature.or(*celsius);
-        dead_fans.extend(&self.dead_fans);
-        dead_supplies.extend(&self.dead_supplies);
-        *is_liquid_cooled |= self.liquid_cooled;
+        switch(original, &self.at)?;
+        for chip in selections(original, &self.at)? {
+            let device = fabric.optics.devices.entry(chip.node).or_default();
+            let Chassis { celsius, dead_fans, dead_supplies, is_liquid_cooled } =
+                &mut device.chassis;
+            *celsius = self.temperature.or(*celsius);
+            dead_fans.extend(&self.dead_fans);
+            dead_supplies.extend(&self.dead_supplies);
+            *is_liquid_cooled |= self.liquid_cooled;
+        }
         Ok(())
     }
 }
@@ -106,6 +111,10 @@ impl Settings {
         require(self.head_of_queue_life < Some(32), "head_of_queue_life must be below 32")?;
         for port in ports(original, &self.at)? {
             self.plant_tables(fabric, port);
+            if let Some(lid) = self.lid {
+                require(Lid(lid).is_unicast(), "a LID is from 1 to 49151")?;
+                fabric.give_lid(original.agent_port(port), Lid(lid), 0);
+            }
             fabric.edit(port, |mut info| {
                 if let Some(is_on) = self.enforces_partitions {
                     info = info.with_inbound_enforcement(is_on).with_outbound_enforcement(is_on);

@@ -106,16 +106,17 @@ fn lid_address(target: &Target) -> Option<Destination> {
 /// several.
 fn ports(target: &Target, snapshot: &Snapshot) -> Result<Vec<PortId>> {
     let selections = target.resolve_all(snapshot)?;
-    if let [only] = selections[..]
-        && snapshot[only.node].is_switch()
-    {
-        return Ok(vec![only.node.port(0)]);
+    // The name of a Q3400 stands for its first chip.
+    if snapshot[selections[0].node].is_switch() {
+        return Ok(vec![selections[0].node.port(0)]);
     }
     let ports = selections.iter().flat_map(|selection| selection.ports(snapshot));
     let ports: Vec<_> = ports.filter(|&port| snapshot[port].is_cabled()).collect();
+    let is_one_port =
+        |first| ports.iter().all(|&it| snapshot.first_plane(it) == snapshot.first_plane(first));
     match ports[..] {
         [] => bail!("{target} has no link"),
-        [first, _, ..] if target.host_adapters(snapshot).is_empty() => {
+        [first, _, ..] if target.host_adapters(snapshot).is_empty() && !is_one_port(first) => {
             bail!("{target} has several links; name one, as in {target}:{}", first.number)
         }
         _ => Ok(ports),

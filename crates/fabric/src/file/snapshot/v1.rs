@@ -218,6 +218,8 @@ impl StoredNode {
             settings,
             ports,
             name_is_shared: _,
+            switch_name: _,
+            is_joined: _,
         } = node;
         Self {
             guid: *guid,
@@ -279,6 +281,8 @@ impl TryFrom<StoredNode> for NodeRead {
             settings: stored.settings,
             ports,
             name_is_shared: false,
+            switch_name: None,
+            is_joined: false,
         }))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
-use ibscope_fabric::{Link, Node, Port, PortId, Snapshot};
+use ibscope_fabric::{Link, Node, Planes, Port, PortId, Snapshot};
 use ibscope_wire::{Guid, Rate};
 
 use crate::metrics::Labels;
@@ -14,6 +14,7 @@ pub struct PortIndex {
     /// The switches' ports and then the others, each in the order of their GUIDs.
     ports: Vec<(Guid, PortId)>,
     switch_ports: usize,
+    planes: Planes,
 }
 
 impl PortIndex {
@@ -34,19 +35,23 @@ impl PortIndex {
         // The series of two nodes with one GUID could not be told apart.
         ports.retain(|(guid, _)| owners.get(guid).is_none_or(Option::is_some));
         ports.sort_unstable_by_key(|&(guid, id)| (!is_of_switch(id), guid, id));
-        Self { switch_ports: ports.partition_point(|&(_, id)| is_of_switch(id)), ports }
+        Self {
+            switch_ports: ports.partition_point(|&(_, id)| is_of_switch(id)),
+            ports,
+            planes: Planes::of(snapshot),
+        }
     }
 
     pub(super) fn all<'a>(&'a self, snapshot: &'a Snapshot) -> Ports<'a> {
-        Ports { snapshot, ports: &self.ports }
+        Ports { snapshot, planes: &self.planes, ports: &self.ports }
     }
 
     /// The switches' ports and the others, each with its word in the names of metrics.
     pub(super) fn kinds<'a>(&'a self, snapshot: &'a Snapshot) -> [(&'static str, Ports<'a>); 2] {
         let (switches, adapters) = self.ports.split_at(self.switch_ports);
         [
-            ("switch", Ports { snapshot, ports: switches }),
-            ("hca", Ports { snapshot, ports: adapters }),
+            ("switch", Ports { ports: switches, ..self.all(snapshot) }),
+            ("hca", Ports { ports: adapters, ..self.all(snapshot) }),
         ]
     }
 }
@@ -55,6 +60,7 @@ impl PortIndex {
 #[derive(Clone, Copy)]
 pub(super) struct Ports<'a> {
     pub(super) snapshot: &'a Snapshot,
+    pub(super) planes: &'a Planes,
     ports: &'a [(Guid, PortId)],
 }
 
@@ -72,7 +78,9 @@ impl<'a> Ports<'a> {
 
     fn series(self, (guid, id): (Guid, PortId)) -> Series<'a> {
         let snapshot = self.snapshot;
-        Series { snapshot, id, node: &snapshot[id.node], port: &snapshot[id], guid }
+        let plane = (!self.planes.is_empty()).then(|| self.planes.plane_number(snapshot, id));
+        let plane = Plane(plane.flatten());
+        Series { snapshot, id, node: &snapshot[id.node], port: &snapshot[id], guid, plane }
     }
 }
 
@@ -84,6 +92,17 @@ pub(super) struct Series<'a> {
     pub(super) node: &'a Node,
     pub(super) port: &'a Port,
     guid: Guid,
+    plane: Plane,
+}
+
+/// The label `plane`, which only XDR ports have.
+#[derive(Clone, Copy)]
+struct Plane(Option<u8>);
+
+impl Display for Plane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.map_or(Ok(()), |plane| write!(f, r#",plane="{plane}""#))
+    }
 }
 
 impl Series<'_> {
@@ -91,9 +110,13 @@ impl Series<'_> {
         self.snapshot.link(self.id).map_or(self.port.rate(), Link::rate)
     }
 
-    /// The label of its switch, or of all its planes.
+    /// The label of its switch, or of all its planes. A chip of a Q3400 also has `chip`.
     pub(super) fn guid_label(self) -> Labels {
-        Labels::of("guid", self.guid)
+        let labels = Labels::of("guid", self.guid);
+        match self.node.chip() {
+            Some((_, number)) => labels.and("chip", number),
+            None => labels,
+        }
     }
 
     /// Its labels and one more.
@@ -107,16 +130,16 @@ impl Series<'_> {
         counts: impl IntoIterator<Item = u64>,
     ) -> impl Iterator<Item = (Lane, u64)> {
         let in_use = self.port.width.and_then(|width| width.lanes()).unwrap_or(0);
-        let (guid, port) = (self.guid, self.id.number);
+        let (guid, port, plane) = (self.guid, self.id.number, self.plane);
         (counts.into_iter().enumerate())
             .filter(move |&(lane, count)| lane < in_use.into() || count > 0)
-            .map(move |(lane, count)| (Lane { guid, port, lane }, count))
+            .map(move |(lane, count)| (Lane { guid, port, plane, lane }, count))
     }
 }
 
 impl Display for Series<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, r#"{{guid="{}",port="{}"}}"#, self.guid, self.id.number)
+        write!(f, r#"{{guid="{}",port="{}"{}}}"#, self.guid, self.id.number, self.plane)
     }
 }
 
@@ -124,13 +147,14 @@ impl Display for Series<'_> {
 pub(super) struct Lane {
     guid: Guid,
     port: u8,
+    plane: Plane,
     lane: usize,
 }
 
 impl Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { guid, port, lane } = self;
-        write!(f, r#"{{guid="{guid}",port="{port}",lane="{lane}"}}"#)
+        let Self { guid, port, plane, lane } = self;
+        write!(f, r#"{{guid="{guid}",port="{port}"{plane},lane="{lane}"}}"#)
     }
 }
 

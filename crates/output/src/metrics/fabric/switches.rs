@@ -1,5 +1,6 @@
 //! The sensors of switches, under the names of the ibswinfo collector of treydock/infiniband_exporter.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use ibscope_fabric::{Inventory, PowerSupply};
@@ -33,11 +34,15 @@ fn are_fans_good(inventory: &Inventory) -> Option<bool> {
 }
 
 pub(super) fn write(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
-    let switches = || {
-        ports.by_guid().filter_map(|(first, _)| {
-            Some((first.guid_label(), first.node, first.node.inventory.as_deref()?))
-        })
-    };
+    // Each chip of a Q3400 has its own temperature, and the first chip has the rest of the switch.
+    let Ports { snapshot, planes, .. } = ports;
+    let mut listed = HashSet::new();
+    let first_chips =
+        ports.by_guid().filter(|(it, _)| listed.insert(planes.first_chip(it.id.node)));
+    let all: Vec<_> = first_chips
+        .filter_map(|(first, _)| Some((first, planes.inventory(snapshot, first.id.node)?)))
+        .collect();
+    let switches = || all.iter().map(|(first, it)| (first.guid_label(), first.node, &**it));
     let hardware = switches().map(|(labels, node, inventory)| {
         let firmware = node.firmware.as_deref();
         let labels = (labels.and("firmware_version", or(firmware.and_then(|it| it.version()), "")))
@@ -56,7 +61,9 @@ pub(super) fn write(out: &mut dyn Write, ports: Ports<'_>) -> io::Result<()> {
         Some((labels, node.firmware.as_ref()?.uptime())).filter(|&(_, seconds)| seconds > 0)
     });
     family(out, "infiniband_switch_uptime_seconds", "The time since the switch started.", uptimes)?;
-    let temperatures = switches().filter_map(|(labels, _, it)| Some((labels, it.celsius?)));
+    let temperatures = ports
+        .by_guid()
+        .filter_map(|(chip, _)| Some((chip.guid_label(), chip.node.inventory.as_ref()?.celsius?)));
     family(
         out,
         "infiniband_switch_temperature_celsius",
