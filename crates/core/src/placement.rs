@@ -26,13 +26,14 @@ pub struct PlacementOptions {
 }
 
 impl Source {
-    /// Places the hosts of `collection`, which must have the whole fabric. The observer is warned
-    /// about each host that is left out. The history is only read.
+    /// Places the hosts of `collection`, which must have the whole fabric. Also returns the scope of
+    /// the chosen hosts. The observer is warned about each host that is left out. The history is
+    /// only read.
     pub fn place_hosts(
         &self,
         collection: &Collection,
         options: &PlacementOptions,
-    ) -> Result<Placement> {
+    ) -> Result<(Placement, Scope)> {
         let warn = |text: String| self.observer.warning(&text);
         let now = &collection.snapshot;
         let known_links = self.history.as_ref().and_then(|history| {
@@ -109,7 +110,7 @@ impl Source {
                 None => "no adapter on a switch has a host's name in its description; run rdma-ndd on the hosts, or pass --node-name-map".into(),
             }));
         }
-        Ok(placement)
+        Ok((placement, scope))
     }
 
     /// The links that the history expects in this subnet. No history is created.

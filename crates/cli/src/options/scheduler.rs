@@ -6,7 +6,7 @@ use ibscope_core::{CollectOptions, PlacementOptions};
 use ibscope_jobs::placement::{AdapterNames, Placement};
 
 use super::{FabricOptions, PlanOptions, StateOptions};
-use crate::stderr::warn;
+use crate::stderr::{note_scope, warn};
 
 #[derive(Args)]
 #[group(skip)]
@@ -62,6 +62,8 @@ impl SchedulerOptions {
         let collection = source.collect(whole_fabric)?;
         collection.gaps().iter().for_each(warn);
         let options = PlacementOptions { hosts: fabric.hosts(), adapters, plan: config.plan };
-        Ok(source.place_hosts(&collection, &options)?)
+        let (placement, scope) = source.place_hosts(&collection, &options)?;
+        note_scope(&scope);
+        Ok(placement)
     }
 }
