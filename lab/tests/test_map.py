@@ -154,6 +154,26 @@ def test_a_virtual_port_stands_for_its_physical_port(page, tmp_path):
     assert_finds(page, dict.fromkeys(targets, "leaf00-00:3 ↔ node03 mlx5_0:1"))
 
 
+def test_an_xdr_switch_and_cable_are_found_by_any_chip_or_plane(page, tmp_path):
+    scenario = """ber = 1e-8
+    fat_tree = { radix = 4, pods = 1, planes = true }
+    fault = [
+      { kind = 'unplugged', at = 'node03:3' },
+      { kind = 'counts', at = 'leaf00-01/U2:1', per_second = { symbol_error = 40 } },
+    ]"""
+    open_scenario(page, tmp_path, scenario, "--interval=10s")
+    drawn = [label for label, _, _ in after_painting(page, "painted.texts")]
+    assert drawn.count("leaf00-01") == drawn.count("node03 mlx5_0") == 1
+    cable = ["leaf00-01:1", "leaf00-01/U3:1", "node03:3", "node03 mlx5_0:4"]
+    assert_finds(
+        page,
+        dict.fromkeys(["leaf00-01", "leaf00-01/u3", "MF0;leaf00-01:Q3400_RA/U4"], "leaf00-01")
+        | dict.fromkeys(cable, "leaf00-01:1 ↔ node03 mlx5_0:1"),
+    )
+    shown = text(page, "#details")
+    assert re.search(r"Rate\s+3xXDR.*Plane 2\s+\S+\s+▲ \d+ errors.*Plane 3\s+no link", shown, re.S)
+
+
 def test_an_address_that_matches_nothing_says_so(demo):
     for address, note in [
         ("gpu99", "Nothing in this fabric matches “gpu99”."),
@@ -260,7 +280,10 @@ def test_back_returns_to_the_last_selection_and_the_theme_is_remembered(demo):
 
 
 def test_a_switchs_uplinks_have_a_heading_and_fit_on_the_screen(page, tmp_path):
-    open_scenario(page, tmp_path, "fat_tree = { radix = 40, pods = 1 }", "--no-phy")
+    name = "Quantum-2 Mellanox Technologies, as the factory names a spine"
+    faults = [f"{{ kind = 'description', at = 'spine00-0{n}', text = '{name}' }}" for n in range(9)]
+    scenario = f"fat_tree = {{ radix = 40, pods = 1 }}\nfault = [{', '.join(faults)}]"
+    open_scenario(page, tmp_path, scenario, "--no-phy")
     go_to(page, "leaf00-03")
     assert re.findall(r"[A-Z]+ \(\d+\)", text(page, "#details")) == ["UPLINKS (20)", "HOSTS (20)"]
     uplinks = one(page, ".ports")

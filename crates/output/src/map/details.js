@@ -24,8 +24,10 @@ function bodyOf(item, { data }) {
   if (item.type === "node") parts.push(identity(item), hardwareList(item));
   if (item.type === "finding" && item.nodes.length) parts.push(nodeList(item.nodes));
   if (isSwitch) parts.push(...switchLinks(item));
-  else if (links.length === 1) parts.push(data.has_history && historyOf(links[0]), bothEnds(links[0], data.counters));
-  else if (links.length) parts.push(linkList("Links", links, item.type === "node" ? item : undefined));
+  else if (links.length === 1) {
+    const [overview, details] = bothEnds(links[0], data.counters);
+    parts.push(overview, data.has_history && historyOf(links[0]), details);
+  } else if (links.length) parts.push(linkList("Links", links, item.type === "node" ? item : undefined));
   if (item.type === "node") parts.push(downPortList(item));
   return parts;
 }
@@ -103,13 +105,19 @@ function linkList(heading, links, node) {
     return withId(link.key, element("tr", link.isLost ? "error" : (worst?.severity ?? ""),
       node && element("th", "", String(own?.number)),
       element("td", "peer",
-        selectButton(link, "link", node ? (far ? endName(far) : "unknown") : linkName(link)),
+        node ? oneLineButton(link, far ? endName(far) : "unknown") : selectButton(link, "link", linkName(link)),
         state && element("span", "kind", state)),
       element("td", "rate muted", link.isDown ? "down" : (own?.rate ?? "")),
       element("td", "use", link.utilisation === null ? "" : `${percent(link.utilisation)} used`)));
   });
   const count = (rows.length < links.length ? `the first ${rows.length} of ` : "") + links.length.toLocaleString("en");
   return withId(heading, element("div", "", element("h3", "", `${heading} (${count})`), element("table", "ports", ...rows)));
+}
+
+/** A name that is too long loses its start, because names differ mostly at their ends. @param {Link} link @param {string} name */
+function oneLineButton(link, name) {
+  const text = Object.assign(element("span", "", name), { dir: "ltr" });
+  return Object.assign(selectButton(link, "link one-line", text), { title: name });
 }
 
 /** @param {Device} node */

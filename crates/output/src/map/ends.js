@@ -8,7 +8,7 @@ function meter(share, className = "") {
   return element("span", `meter ${className}`, bar);
 }
 
-/** @param {Link} link @param {Counter[]} counters */
+/** Two tables: what shows a fault at a glance, and the details. @param {Link} link @param {Counter[]} counters */
 function bothEnds({ ends, isLost, isDown }, counters) {
   /** A row, if either end has something for it. @type {(name: string, cell: (port: PortData) => Child | Child[], hint?: string) => HTMLElement[]} */
   const row = (name, cell, hint = "") => {
@@ -24,7 +24,10 @@ function bothEnds({ ends, isLost, isDown }, counters) {
   /** @type {(value: number | undefined, bound?: string) => Child | Child[]} */
   const share = (value, bound = "") => value !== undefined && [bound + percent(value), meter(value)];
   const seconds = Math.max(...ends.map(({ port }) => port.seconds ?? 0));
-  const lanes = Array.from({ length: Math.max(...ends.map(({ port }) => port.fec?.lanes.length ?? 0)) }, (_, lane) => lane);
+  const hasPlanes = ends.some(({ port }) => port.planes);
+  const planes = hasPlanes ? Array.from({ length: MAX_PLANES }, (_, index) => index + 1) : [];
+  const laneCount = hasPlanes ? 0 : Math.max(...ends.map(({ port }) => port.fec?.lanes.length ?? 0));
+  const lanes = Array.from({ length: laneCount }, (_, lane) => lane);
   const hasCounted = (/** @type {number} */ index) => ends.some(({ port }) => port.values?.[index]);
   /** @type {(test: (counter: Counter, index: number) => boolean) => HTMLElement[][]} */
   const counterRows = (test) => counters.map((counter, index) => {
@@ -32,10 +35,14 @@ function bothEnds({ ends, isLost, isDown }, counters) {
     return test(counter, index) ? row(name, (port) => reading(port, counter, index), `${counter.name}: ${counter.meaning}`) : [];
   });
 
-  const names = ends.map((end) => element("th", "", selectButton(end.node, "link", endName(end))));
-  return element("table", "ends",
-    element("thead", "", element("tr", "", element("th", ""), ...names)),
-    element("tbody", "",
+  /** @type {(id: string, rows: HTMLElement[]) => HTMLElement} */
+  const table = (id, rows) => {
+    const names = ends.map((end) => element("th", "", selectButton(end.node, "link", endName(end))));
+    const head = element("thead", "", element("tr", "", element("th", ""), ...names));
+    return withId(id, element("table", "", rows.length > 0 && head, element("tbody", "", ...rows)));
+  };
+  return [
+    table("overview", [
       ...row("State", (port) => port.state ?? (isDown ? "no link is known" : port.lost && "gone")),
       ...row(isLost ? "Last rate" : "Rate", (port) => !isDown && port.rate),
       ...row("LID", (port) => port.lid?.toString()),
@@ -43,11 +50,14 @@ function bothEnds({ ends, isLost, isDown }, counters) {
       ...row("Other end", (port) => port.silent),
       ...row("Counters", (port) => (port.unread ? `unknown (${port.unread})` : !port.values && !port.lost && "not read")),
       ...section(seconds ? `Errors, and ▲ new in ${durationText(seconds)}` : "Errors", counterRows((counter, index) => counter.error && hasCounted(index))),
+      ...section("Planes, with raw bit error rates", planes.map((plane) => row(`Plane ${plane}`, (port) => port.planes && planeCell(port.planes, plane, counters)))),
       ...section(`Load over ${durationText(seconds)}`, [
         row("Sending", (port) => share(port.sent)),
         row("Receiving", (port) => share(port.received)),
         row("Waiting to send", (port) => share(port.wait?.[0], port.wait?.[1] ? "" : "≥ ")),
       ]),
+    ]),
+    table("details", [
       ...section("Lanes, as received", [
         row("FEC mode", (port) => port.fec?.mode),
         row("Raw bit error rate", ({ fec, lost }) => (fec?.ber ? ratioText(fec.ber) : !lost && element("span", "muted", fec?.why ?? "not measured"))),
@@ -66,7 +76,9 @@ function bothEnds({ ends, isLost, isDown }, counters) {
         row("Light sent", ({ module }) => opticalPowerText(module?.sends)),
       ]),
       ...section("Traffic", counterRows((counter) => !counter.error)),
-      ...section("Errors at zero", counterRows((counter, index) => counter.error && !hasCounted(index)))));
+      ...section("Errors at zero", counterRows((counter, index) => counter.error && !hasCounted(index))),
+    ]),
+  ];
 }
 
 /** @param {number[]} [lanes] */
@@ -82,6 +94,20 @@ function laneCell(lanes, lane) {
   return [
     element("span", standsOut ? "rising" : "", `${standsOut ? "▲ " : ""}${ratioText(lanes[lane])}`),
     meter(isSeen ? (Math.log10(value) + 15) / 12 : 0, standsOut ? "error" : ""),
+  ];
+}
+
+/** @param {PortData[]} planes @param {number} number @param {Counter[]} counters @returns {Child | Child[]} */
+function planeCell(planes, number, counters) {
+  const plane = planes.find((other) => other.plane === number);
+  if (!plane) return element("span", "muted", "no link");
+  if (plane.lost) return element("span", "rising", "lost");
+  const measured = planes.filter((other) => !other.lost && other.fec?.ber);
+  const rates = measured.flatMap(({ fec }) => (fec?.ber ? [fec.ber] : []));
+  const errors = newErrors(plane, counters);
+  return [
+    ...[laneCell(rates, measured.indexOf(plane)) || element("span", "muted", "not measured")].flat(),
+    errors > 0 && element("small", "rising", `▲ ${counted(errors, "error")}`),
   ];
 }
 

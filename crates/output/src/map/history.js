@@ -61,6 +61,7 @@ function eventList({ events }) {
 /** @param {Timeline["trends"][number]} trend */
 function trendCharts({ port, days: allDays }) {
   const days = allDays.slice(-DAYS_SHOWN);
+  if (days.length < 2) return [];
   /** @type {(title: string, height: (day: Day) => number, value: (day: Day) => string) => HTMLElement[]} */
   const chart = (title, height, value) => {
     const bars = days.map((day) => {

@@ -88,7 +88,7 @@ function listenToClicks() {
       select(button.dataset.key);
       if (address) move(() => zoomTo(view, selection.item));
       // The button may be gone, and the keys must not stay in the search box.
-      if (!byId("list").contains(button)) canvas.focus({ preventScroll: true });
+      if (!byId("list").contains(button)) (address ? byId("details") : canvas).focus();
     } else if (button?.dataset.more) showMore(button.dataset.more);
   }, { capture: true });
 }

@@ -13,10 +13,10 @@ function drawMarkers(painter, findings, selected) {
   const taken = [];
   const isFree = (/** @type {Point} */ [x, y]) => taken.every((other) => Math.hypot(x - other[0], y - other[1]) > MARKER_PITCH - 3);
   const placed = marked.map((finding) => {
-    const { spots, stem } = spotsFor(finding, painter.view);
+    const { spots, stem, isStemOptional } = spotsFor(finding, painter.view);
     const spot = spots.find(isFree) ?? spots[0];
     taken.push(spot);
-    return { finding, spot, stem };
+    return { finding, spot, stem: isStemOptional && stem?.[0] === spot[0] ? undefined : stem };
   });
   const { context, colours } = painter;
   for (const { finding, spot, stem } of placed) {
@@ -33,7 +33,8 @@ function drawMarkers(painter, findings, selected) {
 
 /**
  * The places where a marker may go, the best first. `stem` is where a line to the marker starts.
- * @param {Finding} finding @param {View} view @returns {{spots: Point[], stem?: Point}}
+ * An optional line is left out if the marker is straight below its start.
+ * @param {Finding} finding @param {View} view @returns {{spots: Point[], stem?: Point, isStemOptional?: boolean}}
  */
 function spotsFor({ nodes, links }, view) {
   const link = nodes.length ? nodes[0].links[0] : links[0];
@@ -56,8 +57,10 @@ function spotsFor({ nodes, links }, view) {
   const middle = box.x + box.width / 2;
   const top = Math.min(last.y + last.height + 19, view.height - 16);
   const spots = spotsFrom(middle, top, 1);
-  // A host that is wide enough for its name has a coloured border, and needs no line.
-  return { spots: spots.filter(([, y]) => y <= top || y <= view.height - 12), stem: box.width < 40 ? [middle, box.y + box.height] : undefined };
+  // A host that is wide enough for its name has a coloured border. A line then shows only the list.
+  const isNamed = box.width >= 40;
+  const above = isNamed ? last : box;
+  return { spots: spots.filter(([, y]) => y <= top || y <= view.height - 12), stem: [middle, above.y + above.height], isStemOptional: isNamed };
 }
 
 /** Rows of three spots, from (`x`, `y`) upwards or downwards. @param {number} x @param {number} y @param {1 | -1} direction @returns {Point[]} */

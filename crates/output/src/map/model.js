@@ -18,7 +18,7 @@
  *   internal: boolean, firmware?: string, hardware?: [name: string, value: string][], ports: PortData[],
  *   down_ports?: PortData[], port_count: number, aliases?: string[], addresses: Address[],
  *   label_table?: number}} NodeData
- * @typedef {{node_guid: string, name: string, port: number, lid: number | null, chip?: number}} PortName
+ * @typedef {{node_guid: string, name: string, port: number, lid: number | null}} PortName
  * @typedef {{id: string, code: string, severity: Severity, subject: {kind: string},
  *   related: string[], ports: PortName[], message: string,
  *   evidence: string[], action: string, target: string | null, on_cable: boolean, until?: string,
@@ -56,6 +56,8 @@
  * @typedef {{data: Data, nodes: Device[], links: Link[], findings: Finding[], silenced: Finding[],
  *   byKey: Map<string, Selectable>}} Fabric
  */
+
+const MAX_PLANES = 4;
 
 /** @param {Data} data @returns {Fabric} */
 function buildFabric(data) {
@@ -100,11 +102,7 @@ function buildFabric(data) {
 function buildLink(ends, counters) {
   const ports = ends.map((end) => end.port);
   const shares = ports.flatMap((port) => [port.sent ?? [], port.received ?? []].flat());
-  const rates = ports.flatMap(({ changes, seconds, fec }) => {
-    if (!changes || !seconds) return [];
-    const errors = changes.filter((_, index) => counters[index].error);
-    return [errors.map(Number).reduce((sum, count) => sum + count, fec?.newly_lost ?? 0) / seconds];
-  });
+  const rates = ports.flatMap((port) => (port.changes && port.seconds ? [newErrors(port, counters) / port.seconds] : []));
   const errorRate = rates.reduce((sum, rate) => sum + rate, 0);
   // A link inside a switch has no cable, and so no bit error rate.
   const isInternal = ends.some((end) => end.node.internal);
@@ -122,10 +120,21 @@ function buildLink(ends, counters) {
   };
 }
 
+/** The errors, drops and uncorrectable blocks of the interval. @param {PortData} port @param {Counter[]} counters */
+function newErrors({ changes = [], fec }, counters) {
+  const errors = changes.filter((_, index) => counters[index].error);
+  return errors.map(Number).reduce((sum, count) => sum + count, fec?.newly_lost ?? 0);
+}
+
 /** The link on a port, or else the port alone. @param {Device} node @param {number} number @param {Fabric} fabric @returns {Link} */
-function portOf(node, number, { byKey, data }) {
+function portOf(node, number, fabric) {
+  const { byKey, data } = fabric;
   const known = byKey.get(`${node.key}:${number}`);
   if (known?.type === "link") return known;
+  // The planes of an XDR adapter have consecutive numbers, and the map has only the first number.
+  const whole = !node.tier && node.ports.find((port) =>
+    (port.planes || port.rate === "1xXDR") && number > port.number && number < port.number + MAX_PLANES);
+  if (whole) return portOf(node, whole.number, fabric);
   const port = node.down_ports?.find((other) => other.number === number) ?? { number };
   const link = { ...buildLink([{ node, port, anchor: 0 }], data.counters), isLost: false, isDown: true };
   byKey.set(link.key, link);

@@ -54,7 +54,7 @@ class Painter {
     for (const node of view.layout.withHosts) {
       if (!node.column || !view.isVisible(node.column)) continue;
       if (node.column !== node) this.columnHeading(node, node.column);
-      node.hostLinks.forEach((link, index) => this.host(link, view.hostBox(node, index), mode.pen(link)));
+      node.hostLinks.forEach((link, index) => this.host(link, view.hostBox(node, index), mode));
     }
     if (nodes.length === 1 && hasBox(nodes[0])) this.nameTag(nodes[0]);
     if (mode === MODES.health) drawMarkers(this, fabric.findings, selected);
@@ -135,8 +135,9 @@ class Painter {
         context.bezierCurveTo(...bend0, ...bend1, ...end);
         this.lines.push({ link, curve });
       }
-      if (isChosen && chosen.size <= 3) {
-        Object.assign(context, { strokeStyle: this.colours.selection, globalAlpha: 0.3, lineWidth: pen.width + 8 });
+      // A line with a colour of its own keeps that colour, and gets a border.
+      if (isChosen && (chosen.size <= 3 || pen.rank)) {
+        Object.assign(context, { strokeStyle: this.colours.selection, globalAlpha: 0.3, lineWidth: pen.width + (chosen.size <= 3 ? 8 : 4) });
         context.setLineDash([]);
         context.stroke();
       }
@@ -200,9 +201,10 @@ class Painter {
     else this.label(node.name, centre, box.width - 6, "text", `600 ${box.width > 90 ? 11.5 : box.width > 68 ? 10 : 9.5}px`);
   }
 
-  /** @param {Link} link @param {Box} box @param {Pen} pen */
-  host(link, box, pen) {
+  /** @param {Link} link @param {Box} box @param {Mode} mode */
+  host(link, box, mode) {
     const { context } = this;
+    const pen = mode.pen(link);
     const isChosen = this.chosen.has(link) && !this.isSwitchChosen;
     this.boxes.push({ item: link, box });
     if (box.width < 40) {
@@ -216,11 +218,12 @@ class Painter {
     if (isChosen) this.halo(box);
     context.lineWidth = Math.max(pen.width * 0.65, 1);
     context.setLineDash(pen.dash.map((length) => Math.max(length / 2, 2)));
-    this.rectangle(box, 4, "page", pen.rank ? pen.colour : isChosen ? "selection" : "rule");
-    context.setLineDash([]);
     const far = link.ends[1]?.node;
+    const severity = mode === MODES.health ? (far?.findings[0] ?? link.findings[0])?.severity : undefined;
+    this.rectangle(box, 4, "page", pen.rank ? pen.colour : isChosen ? "selection" : (severity ?? "rule"));
+    context.setLineDash([]);
     const name = far ? (box.width < 100 && far.host) || far.name : "unknown";
-    const isNotable = pen.rank > 1 || isChosen;
+    const isNotable = pen.rank > 1 || isChosen || severity;
     this.label(name, [box.x + box.width / 2, box.y + box.height / 2], box.width - 7, isNotable ? "text" : "muted", `${isNotable ? 600 : 400} 10px`);
   }
 

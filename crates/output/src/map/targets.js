@@ -56,6 +56,8 @@ function lookUpTarget(text, fabric) {
 /** @param {string} text @param {(Device | Link)[]} items @param {Device[]} nodes @returns {Found} */
 function groupOf(text, items, nodes) {
   const links = [...new Set(items.flatMap((item) => (item.type === "link" ? [item] : item.tier ? [] : item.links)))];
+  const lastNode = (/** @type {Link} */ link) => link.ends[link.ends.length - 1].node;
+  links.sort((a, b) => byName(lastNode(a), lastNode(b)));
   // Two cards with one adapter name are in different hosts.
   const adapters = nodes.filter((node) => !node.isGone).map((node) => node.name.replace(` (${node.guid})`, ""));
   const isHost = nodes.every((node) => node.host && node.host === nodes[0].host) && new Set(adapters).size === adapters.length;

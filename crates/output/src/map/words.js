@@ -29,7 +29,7 @@ function linkName(link) {
 function placeOf({ ports, nodes, on_cable: isOnCable }) {
   // The ports of such a finding are mostly those of the neighbours.
   if (!isOnCable && nodes.length && nodes.every((node) => node.isGone || node.sharesGuid)) return someOf(nodes.map((node) => node.name));
-  const names = ports.map((port) => `${port.name}${port.chip ? `/U${port.chip}` : ""}${port.port ? `:${port.port}` : ""}`);
+  const names = ports.map((port) => (port.port ? `${port.name}:${port.port}` : port.name));
   const isOneNode = ports.every((port) => port.node_guid === ports[0].node_guid && port.name === ports[0].name);
   if (isOnCable) return names.join(" ↔ ");
   if (names.length > 1 && isOneNode) return `${ports[0].name}, ${counted(ports.length, "port")}`;
