@@ -1,6 +1,7 @@
 """Runs the map in headless Chromium, and `top` in a tmux terminal."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -62,6 +63,12 @@ def record_painting(page: Any) -> None:
 def open_report(page: Any, path: Path, *options: Argument) -> None:
     subprocess.run([IBSCOPE, "report", path, *map(str, options)], check=True)
     page.get(path.as_uri())
+
+
+def alert_targets(metrics: str, codes: str) -> list[tuple[str, str]]:
+    """The code and the target of each finding whose code matches `codes`."""
+    pattern = rf'^ibscope_finding_info.*\bcode="({codes})".*\btarget="(.+?)"'
+    return re.findall(pattern, metrics, re.M)
 
 
 def one(page: Any, selector: str) -> Any:

@@ -9,7 +9,7 @@ import pytest
 
 from monitor import monitor
 from rig import eventually
-from screens import go_to, one, text
+from screens import alert_targets, go_to, one, text
 
 #: Every link has errors, but at different rates, and so the findings keep their order.
 NOISY = "fat_tree = { radix = 16, pods = 2 }\n" + "".join(
@@ -127,7 +127,7 @@ def test_a_sweep_keeps_the_list_the_focus_and_the_selected_text(page, tmp_path):
 def test_an_alerts_address_opens_the_cable_after_the_finding_has_cleared(page, tmp_path):
     fault = "fault = [{ kind = 'degraded', at = 'node03', width = '1x' }]"
     with served(page, tmp_path, SMALL + fault) as server:
-        [target] = re.findall(r'code="link-narrow".*target="(.+?)"', server.get("/metrics")[1])
+        [(_, target)] = alert_targets(server.get("/metrics")[1], "link-narrow")
         cable = go_to(page, f"link-narrow@{target}")
         assert "node03" in cable and "1x" in text(page, "#details .advice")
     (tmp_path / "fabric.toml").write_text(SMALL)

@@ -16,7 +16,7 @@ from stock_output import node_id
 
 from monitor import monitor
 from rig import IBSCOPE, SELENE, corpus, eventually, interruptible_ibsim_run
-from screens import one, open_report, picture, terminal, text
+from screens import alert_targets, one, open_report, picture, terminal, text
 
 #: Descriptions, and how each is to be shown.
 HOSTILE = {
@@ -115,7 +115,7 @@ def test_the_live_map_updates_and_opens_an_alert_url(page, small):
         assert "No fault was found, but the check is incomplete" in text(page, "#list")
         small.console(f"Unlink {node_id(small, 'leaf00-01')}[2]")
         eventually(lambda: "link-lost" in text(page, "#list"))
-        [target] = re.findall(r'code="link-lost".*target="(.+)"', server.get("/metrics")[1])
+        [(_, target)] = alert_targets(server.get("/metrics")[1], "link-lost")
         page.get(f"http://{server.address}/#link-lost@{target}")
         eventually(lambda: text(page, "#details h2") == "leaf00-01:2 ↔ node00006 mlx5_0:1")
         assert re.search(r"State\s+Down, Polling\s+gone", text(page, "#details"))
@@ -167,7 +167,7 @@ def test_each_alert_url_opens_its_own_finding(page, tmp_path):
     scenario.write_text(tree + f"fault = [{', '.join(faults)}]")
 
     with monitor(None, "--sim", scenario, "--expect", plan) as server:
-        alerts = re.findall(r'code="(link-mis.+?)".*target="(.+)"', server.get("/metrics")[1])
+        alerts = alert_targets(server.get("/metrics")[1], r"link-mis\w+")
     open_report(page, tmp_path / "report.html", "--sim", scenario, "--expect", plan)
     titles = []
     for code, target in alerts:
