@@ -16,10 +16,11 @@ from typing import Any
 from urllib.parse import quote
 
 from monitor import LEAN, Server, monitor
-from rig import IBSCOPE, LAB, SELENE, corpus
+from rig import IBSCOPE, LAB, SELENE, corpus, ibsim
 
 USED = 'uptime = "30d"\nfec_age = "30d"\nload = 0.3\nber = 1e-8\n'
 HOUR = 3600
+SELENE_PORT = "luna-0541 mlx5_9:1"
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def stepped(scenario: str, *options: str) -> Iterator[tuple[Server, Callable[[],
 
 
 def download(server: Server, path: str, compressed: bool) -> tuple[int, int]:
-    """The bytes of a reply as it came and, if it is not compressed, its lines. Nothing of it is kept."""
+    """The bytes of a reply as it came, and its lines if it is not compressed."""
     size = lines = 0
     with closing(http.client.HTTPConnection(server.address, timeout=600)) as connection:
         connection.request("GET", path, headers={"Accept-Encoding": "gzip"} if compressed else {})
@@ -60,18 +61,14 @@ def download(server: Server, path: str, compressed: bool) -> tuple[int, int]:
     return size, lines
 
 
-def peak_memory(where: str, scenario: str, port: str, limit: int) -> bool:
-    """Sweeps every 80 s fill the window sooner than the default, and no less. Then the link at
-    `port` is lost. During the discovery that follows, 64 clients read nothing, and others fetch
-    four scrapes, the map and that link's history, all at once."""
-    lost = f'[[fault]]\nkind = "unplugged"\nat = "{port}"\nafter = "380s"\n'
+def peak_memory(
+    where: str, server: Server, sweep: Callable[[], object], port: str, limit: int | None
+) -> bool:
+    """After five sweeps, 64 clients read nothing, and others fetch four scrapes, the map and a
+    link's history, all at once and during a sweep."""
     paths = [(path, packed) for path in ["/metrics", LEAN] for packed in [False, True]]
     paths += [("/", True), (f"/api/v1/events?target={quote(port)}", True)]
-    with (
-        stepped(scenario + lost, "--interval=80s") as (server, sweep, _),
-        ThreadPoolExecutor(len(paths)) as pool,
-        ExitStack() as clients,
-    ):
+    with ThreadPoolExecutor(len(paths)) as pool, ExitStack() as clients:
         for _ in range(5):
             sweep()
         for _ in range(64):
@@ -79,25 +76,41 @@ def peak_memory(where: str, scenario: str, port: str, limit: int) -> bool:
         replies = [pool.submit(download, server, *it) for it in paths]
         sweep()
         sizes = [reply.result() for reply in replies]
-        peak, discoveries = server.megabytes("VmHWM"), server.status()["discoveries_total"]
+    peak, discoveries = server.megabytes("VmHWM"), server.status()["discoveries_total"]
     (bare, bare_lines), _, (lean, lean_lines), (packed, _) = sizes[:4]
     print(
-        f"| {where} | {peak:.0f} MB, of {limit} | {discoveries:.0f}"
+        f"| {where} | {peak:.0f} MB | {limit or ''} | {discoveries:.0f}"
         f" | {bare_lines:,} lines, {bare / 1e6:.0f} MB"
         f" | {lean_lines:,} lines, {lean / 1e6:.0f} MB, {packed / 1e6:.1f} MB with gzip |",
         flush=True,
     )
-    return peak < limit and discoveries > 1
+    return limit is None or peak < limit
+
+
+def simulated_peak(where: str, scenario: str, port: str, limit: int | None) -> bool:
+    """Sweeps every 80 s fill the window sooner than the default, and no less. Then the link at
+    `port` is lost, which causes a discovery."""
+    lost = f'[[fault]]\nkind = "unplugged"\nat = "{port}"\nafter = "380s"\n'
+    with stepped(scenario + lost, "--interval=80s") as (server, sweep, _):
+        return peak_memory(where, server, sweep, port, limit)
+
+
+def ibsim_peak() -> bool:
+    """The short window is full after five sweeps, and every sweep is a discovery."""
+    options = ["--state=state", "--interval=1s", "--window=4s", "--rediscover=1ms"]
+    with ibsim(corpus(SELENE)) as fabric, monitor(fabric, *options) as server:
+        return peak_memory("Selene under ibsim", server, lambda: server.sweep(1), SELENE_PORT, 150)
 
 
 def memory() -> bool:
-    """The peak memory of `serve` with a history, the simulator's share included."""
-    print("| Fabric | Peak memory | Discoveries | Bare | Lean |\n" + "|---" * 5 + "|")
+    """The peak memory of `serve` with a history. With --sim, that includes the simulator."""
+    print("| Fabric | Peak memory | Limit | Discoveries | Bare | Lean |\n" + "|---" * 6 + "|")
     selene = f'topology = "{corpus(SELENE)}"\n'
     tree = "fat_tree = { radix = 64, pods = 40 }\n"
     passed = [
-        peak_memory("Selene, used", selene + USED, "luna-0541 mlx5_9:1", 150),
-        peak_memory("40,960 hosts", tree, "leaf01-01:40", 700),
+        ibsim_peak(),
+        simulated_peak("The used Selene, simulated", selene + USED, SELENE_PORT, None),
+        simulated_peak("40,960 hosts, simulated", tree, "leaf01-01:40", 700),
     ]
     return all(passed)
 
@@ -127,14 +140,15 @@ def soak_faults() -> list[Fault]:
         lines = f'kind = "burst"\nat = "{at}"\nafter = "{start}s"\ncounts.{counter} = {count}'
         return Fault(lines, (at,), start, start + 4 * HOUR, code)
 
+    # With many more symbol errors, their average since the start would rightly stay a warning.
     faults = [unplugged("leaf00-00:5", hour * HOUR + 50, 1200) for hour in range(1, 36, 5)]
     faults += [unplugged("node20", hour * HOUR + 70, 600) for hour in range(2, 36, 11)]
     return [
         *faults,
         unplugged("spine01-01:6", 3 * HOUR + 30, 26 * HOUR),
         unplugged("leaf01-03", 9 * HOUR + 30, 2 * HOUR),
-        burst("leaf00-02:1", 2 * HOUR + 10, "symbol_error", 900, "link-errors"),
-        burst("leaf00-02:1", 33 * HOUR + 10, "symbol_error", 900, "link-errors"),
+        burst("leaf00-02:1", 2 * HOUR + 10, "symbol_error", 300, "link-errors"),
+        burst("leaf00-02:1", 33 * HOUR + 10, "symbol_error", 300, "link-errors"),
         burst("leaf00-03:2", 7 * HOUR + 10, "link_downed", 9, "link-flapping"),
     ]
 

@@ -41,8 +41,8 @@ pub use select::{HostList, Scope, SelectError, Selection, Target, TargetIndex};
 pub use snapshot::{AggregatedLink, Planes};
 pub use snapshot::{
     Baseline, Checkpoint, Fan, Inventory, Link, MAX_NODES, Membership, Node, NodeId, Port,
-    PortDetails, PortId, PortKey, PortName, PowerSupply, ReadError, Snapshot, SubnetManager,
-    Summary, VirtualPort,
+    PortAttributes, PortDetails, PortId, PortKey, PortName, PowerSupply, ReadError, Snapshot,
+    SubnetManager, Summary, VirtualPort,
 };
 pub use snapshot::{
     IpoibGroup, PortSettings, SwitchSettings, adaptive_words, bit_ranges, set_bits,

@@ -29,7 +29,7 @@ pub use membership::{Membership, VirtualPort};
 pub use node::Node;
 pub use planes::{AggregatedLink, Planes};
 pub(crate) use port::SOURCES;
-pub use port::{Port, PortDetails, PortName};
+pub use port::{Port, PortAttributes, PortDetails, PortName};
 pub use read_error::ReadError;
 use serde::Serialize;
 pub use settings::{
@@ -120,6 +120,17 @@ impl Snapshot {
 
     pub(crate) fn ports_mut(&mut self) -> impl Iterator<Item = &mut Port> {
         self.nodes.iter_mut().flat_map(|node| &mut node.ports)
+    }
+
+    /// Frees memory, and changes nothing else. Neighbouring ports of a switch mostly have equal
+    /// attributes, and then need only one copy.
+    pub fn compact(&mut self) {
+        for ports in self.nodes.iter_mut().map(|node| &mut node.ports) {
+            for index in 1..ports.len() {
+                let (before, rest) = ports.split_at_mut(index);
+                rest[0].share_attributes(&before[index - 1]);
+            }
+        }
     }
 
     /// What identifies `port` in other snapshots of this fabric.

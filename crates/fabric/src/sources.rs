@@ -4,8 +4,9 @@
 //! To add a source:
 //!
 //! 1. Write its module, and implement `PortSource` for its value, which wraps a `Packed`.
-//! 2. Give [`Port`](crate::Port) a field of type [`Readings`]. The crate then fails to compile
-//!    until that field is listed in `Port::sources_mut` and saved in the snapshot file.
+//! 2. Give [`PortDetails`](crate::PortDetails) a field of type [`Readings`]. The crate then fails
+//!    to compile until that field is listed in `Port::sources_mut` and saved in the snapshot
+//!    file.
 //! 3. Call its reader from the collector in `ibscope-core`.
 
 pub(crate) mod counters;

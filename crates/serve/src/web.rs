@@ -64,6 +64,10 @@ impl WebConfig {
             return Err(Error::File { path: path.to_owned(), cause });
         }
         let settings = Settings::read(path)?;
+        if settings.tls.is_none() && settings.users.is_empty() {
+            let path = files::shown(path);
+            observer.warning(&format!("{path} has neither TLS nor users, so anyone can read"));
+        }
         Ok(Self {
             path: path.to_owned(),
             has_tls: settings.tls.is_some(),

@@ -75,6 +75,7 @@ pub(super) struct Serve {
 
 impl Serve {
     pub(super) fn run(mut self) -> Result<Outcome> {
+        ibscope_host::allocator::keep_heap_small();
         let stop = Stop::on_signals()?;
         let listener = listen(&self.listen)?;
         self.fabric.access.is_long_running = true;

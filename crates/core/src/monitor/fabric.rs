@@ -98,6 +98,7 @@ impl FabricState {
         reader.connection.check()?;
         into.snapshot.loss = reader.connection.stats().loss.since(&earlier_loss);
         let now = reader.connection.now();
+        into.snapshot.compact();
         self.window.slide(&mut into.snapshot, now);
         if self.known_links.has_pending_replacements() {
             self.known_links.update(&into.snapshot, now, self.schedule.window);

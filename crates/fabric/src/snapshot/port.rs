@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use ibscope_wire::smp::{
     FecMode, MlnxExtPortInfo, PhysicalState, PortInfo, PortInfoExtended, PortState,
@@ -41,27 +42,34 @@ pub struct Port {
     pub(crate) details: Option<Box<PortDetails>>,
 }
 
-/// What was read from a port, beyond its place in the topology. These fields are used as if they
-/// were the [`Port`]'s own. They are kept apart so that a topology, of which a monitor holds
-/// several, takes a quarter of the memory.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What was read from a port, beyond its place in the topology. These fields, and those of
+/// [`PortAttributes`], are used as if they were the [`Port`]'s own. They are kept apart so that a
+/// topology, of which a monitor holds several, takes a quarter of the memory.
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct PortDetails {
+    /// Its standard counters. If only the 64-bit counters could not be read, there is both a value
+    /// and an error.
+    pub counters: Readings<Sample>,
+    /// Its standard FEC counters. The error may also be that of reading the FEC mode.
+    pub fec: Readings<FecSample>,
+    /// The counters in its PHY registers.
+    pub phy_counters: Readings<PhyCounters>,
+    pub(crate) attributes: Option<Arc<PortAttributes>>,
+}
+
+/// What seldom changes of a port. Copies of a snapshot share it, and so can ports that are alike.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PortAttributes {
     /// Its PortInfo, without the key.
     pub info: Option<PortInfo>,
     /// Mellanox's extended port info, read only where the link seems to be QDR.
     pub vendor_info: Option<MlnxExtPortInfo>,
-    /// Its standard counters. If only the 64-bit counters could not be read, there is both a value
-    /// and an error.
-    pub counters: Readings<Sample>,
     /// Its PortInfoExtended, read where it is advertised and the link is FDR or faster.
     pub fec_info: Option<PortInfoExtended>,
-    /// Its standard FEC counters. The error may also be that of reading the FEC mode.
-    pub fec: Readings<FecSample>,
     /// What its PHY registers say of its link and its module, if they were read.
     pub phy: Option<Box<Phy>>,
-    /// The counters in its PHY registers.
-    pub phy_counters: Readings<PhyCounters>,
     /// The entries of its P_Key table, if that was read.
     pub partitions: Option<Vec<Membership>>,
     /// The virtual ports that are known to be on it.
@@ -76,16 +84,10 @@ impl Deref for Port {
     #[inline]
     fn deref(&self) -> &PortDetails {
         static NONE: PortDetails = PortDetails {
-            info: None,
-            vendor_info: None,
             counters: Readings::NONE,
-            fec_info: None,
             fec: Readings::NONE,
-            phy: None,
             phy_counters: Readings::NONE,
-            partitions: None,
-            virtual_ports: Vec::new(),
-            settings: None,
+            attributes: None,
         };
         self.details.as_deref().unwrap_or(&NONE)
     }
@@ -94,6 +96,39 @@ impl Deref for Port {
 impl DerefMut for Port {
     fn deref_mut(&mut self) -> &mut PortDetails {
         self.details.get_or_insert_default()
+    }
+}
+
+impl Deref for PortDetails {
+    type Target = PortAttributes;
+
+    #[inline]
+    fn deref(&self) -> &PortAttributes {
+        static NONE: PortAttributes = PortAttributes {
+            info: None,
+            vendor_info: None,
+            fec_info: None,
+            phy: None,
+            partitions: None,
+            virtual_ports: Vec::new(),
+            settings: None,
+        };
+        self.attributes.as_deref().unwrap_or(&NONE)
+    }
+}
+
+impl DerefMut for PortDetails {
+    fn deref_mut(&mut self) -> &mut PortAttributes {
+        Arc::make_mut(self.attributes.get_or_insert_default())
+    }
+}
+
+/// Attributes that are absent equal attributes that are empty.
+impl PartialEq for PortDetails {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { counters, fec, phy_counters, attributes: _ } = self;
+        (counters, fec, phy_counters) == (&other.counters, &other.fec, &other.phy_counters)
+            && **self == **other
     }
 }
 
@@ -142,21 +177,17 @@ impl Port {
         self.details = (details != PortDetails::default()).then(|| Box::new(details));
     }
 
+    /// Uses the attributes of `other` if they are equal, which frees its own.
+    pub(super) fn share_attributes(&mut self, other: &Self) {
+        if self.attributes.is_some() && self.attributes == other.attributes {
+            self.attributes.clone_from(&other.attributes);
+        }
+    }
+
     /// Every data source of this port. The pattern names every field, so that a new source does
     /// not compile until it is listed here.
     pub(crate) fn sources_mut(&mut self) -> [&mut dyn AnyReadings; SOURCES] {
-        let PortDetails {
-            counters,
-            fec,
-            phy_counters,
-            info: _,
-            vendor_info: _,
-            fec_info: _,
-            phy: _,
-            partitions: _,
-            virtual_ports: _,
-            settings: _,
-        } = &mut **self;
+        let PortDetails { counters, fec, phy_counters, attributes: _ } = &mut **self;
         [counters, fec, phy_counters]
     }
 

@@ -338,18 +338,16 @@ impl StoredPort {
             unread,
             details: _,
         } = port;
-        let crate::PortDetails {
+        let crate::PortDetails { counters, fec, phy_counters, attributes: _ } = &**port;
+        let crate::PortAttributes {
             info,
             vendor_info,
-            counters,
             fec_info,
-            fec,
             phy,
-            phy_counters,
             partitions,
             virtual_ports,
             settings,
-        } = &**port;
+        } = &***port;
         Self {
             port: *number,
             guid: *guid,
@@ -398,21 +396,24 @@ impl TryFrom<StoredPort> for Port {
             unread: stored.unread,
             details: None,
         };
-        port.set_details(crate::PortDetails {
+        let attributes = crate::PortAttributes {
             info: stored.info,
             vendor_info: stored.vendor_info,
+            fec_info: stored.fec_info,
+            phy,
+            partitions: stored.partitions,
+            virtual_ports: stored.virtual_ports,
+            settings: stored.settings,
+        };
+        port.set_details(crate::PortDetails {
             counters: Readings::new(
                 stored.counters.map(Sample::try_from).transpose()?,
                 stored.earlier_counters.map(Sample::try_from).transpose()?,
                 stored.counters_unread,
             ),
-            fec_info: stored.fec_info,
             fec: readings(stored.fec, stored.earlier_fec, stored.fec_unread),
-            phy,
             phy_counters: readings(stored.phy_counters, stored.earlier_phy_counters, phy_error),
-            partitions: stored.partitions,
-            virtual_ports: stored.virtual_ports,
-            settings: stored.settings,
+            attributes: (attributes != Default::default()).then(|| attributes.into()),
         });
         Ok(port)
     }

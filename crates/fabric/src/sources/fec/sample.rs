@@ -14,9 +14,10 @@ const LANES: usize = 12;
 
 /// The word at which each part of a sample starts.
 const MODE: usize = 0;
-const IS_REED_SOLOMON: usize = 1;
-const TIME: usize = 2;
-const COUNTERS: usize = 4;
+const TIME: usize = 1;
+const COUNTERS: usize = 3;
+/// A flag above the mode, in the same word.
+const IS_REED_SOLOMON: u32 = 1 << 16;
 
 /// A port's PortExtendedSpeedsCounters, in the layout that its mode gives them.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +49,9 @@ impl FecSample {
     pub fn new(mode: FecMode, counters: FecCounters, at: Duration) -> Self {
         let mut words = Words::ZERO;
         words.0[MODE] = mode.code().into();
-        words.0[IS_REED_SOLOMON] = matches!(counters, FecCounters::ReedSolomon(_)).into();
+        if matches!(counters, FecCounters::ReedSolomon(_)) {
+            words.0[MODE] |= IS_REED_SOLOMON;
+        }
         words.set_time(TIME, at);
         match &counters {
             FecCounters::Lanes(record) => words.set_record(COUNTERS, record),
@@ -77,7 +80,7 @@ impl FecSample {
     }
 
     fn is_reed_solomon(&self) -> bool {
-        self.0.word(IS_REED_SOLOMON) != 0
+        self.0.word(MODE) & IS_REED_SOLOMON != 0
     }
 
     fn get(&self, field: Field) -> u64 {

@@ -33,7 +33,8 @@ pub(super) struct Visit {
     pub(super) numbers: Vec<u8>,
 }
 
-type PortData = (u8, Option<Box<Phy>>, ReadResult<PhyCounters>);
+/// The pages are `None` if they are those that the port already has.
+type PortData = (u8, Option<Option<Box<Phy>>>, ReadResult<PhyCounters>);
 
 pub(super) struct DeviceData {
     pub(super) firmware: Box<GeneralInfo>,
@@ -89,7 +90,13 @@ impl<'a> Device<'a> {
             let port = id.port(number);
             let (mut phy, value) = device.read_port(&snapshot[port], modes.get(&port), depth).await;
             let error = phy.unread.remove(&Page::Statistics);
-            ports.push((number, phy.unless_empty(), ReadResult { value, error }));
+            let is_known =
+                depth != Depth::Everything && snapshot[port].phy.as_deref() == Some(&phy);
+            ports.push((
+                number,
+                (!is_known).then(|| phy.unless_empty()),
+                ReadResult { value, error },
+            ));
         }
         Ok(DeviceData { firmware, ports })
     }

@@ -70,7 +70,9 @@ impl PhyReader {
         }));
         for (node, data) in confirmed.await.into_iter().flatten() {
             for (number, phy, _) in data.ports {
-                snapshot[node.port(number)].phy = phy;
+                if let Some(phy) = phy {
+                    snapshot[node.port(number)].phy = phy;
+                }
             }
         }
     }
@@ -154,7 +156,9 @@ fn record(
             node.firmware_unread = None;
             for (number, phy, counters) in ports {
                 let port = visit.node.port(number);
-                snapshot[port].phy = phy;
+                if let Some(phy) = phy {
+                    snapshot[port].phy = phy;
+                }
                 round.record(snapshot, port, counters);
             }
         }
