@@ -93,7 +93,9 @@ impl Impact {
                 Some([all + gbps, if outage.has(plane) { left } else { left + gbps }])
             })
         };
-        let cables = capacity::Cables { touched, lost: whole, works: &works, rates: &rates };
+        let miswired = &capacity::miswired_planes(snapshot, &planes, joined, outage);
+        let cables =
+            capacity::Cables { touched, lost: whole, works: &works, rates: &rates, miswired };
         crossing.extend(&lost.ports);
         let hosts = |ports: &[PortId]| -> Vec<String> {
             let names = ports.iter().map(|port| host_of(snapshot, port.node));

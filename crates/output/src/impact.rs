@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use ibscope_fabric::{
-    Planes, PortId, PortName, Snapshot, compress_hosts, count, printable, some_of,
+    Planes, PortId, PortName, Snapshot, adaptive_words, bit_ranges, compress_hosts, count,
+    printable, set_bits, some_of,
 };
 use ibscope_jobs::Job;
 use ibscope_jobs::impact::{AffectedJob, Capacity, Impact, LinkRole, Outage};
@@ -61,19 +62,8 @@ impl Listing<'_> {
             }
             Ok(())
         })?;
-        if let Some(sls) = snapshot
-            .adaptive_sls()
-            .filter(|_| outage.links(snapshot).any(|link| link.joins_switches()))
-        {
-            let effect = match sls {
-                0 => "traffic that is routed this way stops until the subnet manager has rerouted",
-                _ => "traffic is spread over the parallel links, and all of it may slow down",
-            };
-            writeln!(
-                out,
-                "\nAdaptive routing is {}, so {effect}.",
-                ibscope_fabric::adaptive_words(sls)
-            )?;
+        if let Some(words) = self.rerouting() {
+            writeln!(out, "\n{words}")?;
         }
         let unchecked = self.unchecked();
         if unchecked.is_empty() {
@@ -84,7 +74,7 @@ impl Listing<'_> {
 
     /// Writes it as JSON.
     pub fn json(&self, out: impl Write, style: JsonStyle) -> io::Result<()> {
-        let Self { snapshot, impact, .. } = self;
+        let Self { snapshot, outage, impact, .. } = self;
         let job = |affected: AffectedJob<'_>| {
             let AffectedJob { job, hosts, cut_off, .. } = affected;
             json!({ "id": job.id, "name": job.name, "user": job.user, "hosts": hosts, "cut_off": cut_off })
@@ -98,11 +88,51 @@ impl Listing<'_> {
             "cut_off_switches": self.cut_off_switches(),
             "cuts_off_manager": impact.cuts_off_manager,
             "capacity": impact.capacity,
-            "adaptive_sls": snapshot.adaptive_sls().map(|sls| Vec::from_iter(ibscope_fabric::set_bits(sls))),
+            "adaptive_sls": snapshot.shared_adaptive_sls(outage.switches_at_ends(snapshot)).map(|sls| Vec::from_iter(set_bits(sls))),
             "jobs": self.jobs.is_ok().then(|| jobs.into_iter().map(job).collect::<Vec<_>>()),
             "unchecked": self.unchecked(),
         });
         json::write(out, style, body)
+    }
+
+    /// What becomes of the traffic that has another path. The switches at the ends decide.
+    fn rerouting(&self) -> Option<String> {
+        const STOPS: &str = "stops until the subnet manager has rerouted";
+        const SPREADS: &str = "is spread over the parallel links";
+        let Self { snapshot, outage, impact, .. } = self;
+        let has_other_path =
+            outage.links(snapshot).any(|it| it.joins_switches() && !it.joins_chips())
+                && (impact.cut_off.is_empty() || impact.cut_off != impact.hosts);
+        let switches = outage.switches_at_ends(snapshot);
+        let sls =
+            snapshot.shared_adaptive_sls(switches.iter().copied()).filter(|_| has_other_path)?;
+        let traffic =
+            if impact.cut_off.is_empty() { "traffic" } else { "the other hosts' traffic" };
+        let state = adaptive_words(sls);
+        let verdict = match sls {
+            0 => {
+                let off = switches.iter().filter(|&&it| snapshot[it].adaptive_sls() == Some(0));
+                let off: Vec<_> = off.map(|&it| (it, ())).collect();
+                let state = match off.len() {
+                    0 => "on for different SLs at the ends".to_owned(),
+                    all if all == switches.len() => state,
+                    _ => {
+                        let off = Planes::of(snapshot).group_nodes(snapshot, off);
+                        let names: Vec<_> = off.into_iter().map(|(_, name, ())| name).collect();
+                        format!("off on {}", some_of(&names, NAMES_SHOWN))
+                    }
+                };
+                format!("{state}, so {traffic} that is routed this way {STOPS}")
+            }
+            u16::MAX => format!("{state}, so {traffic} {SPREADS}, and all of it may slow down"),
+            _ => format!(
+                "{state}, so {traffic} on SL {} {SPREADS}, and may slow down.\n\
+                 On SL {}, traffic that is routed this way {STOPS}",
+                bit_ranges(sls),
+                bit_ranges(!sls)
+            ),
+        };
+        Some(format!("Adaptive routing is {verdict}."))
     }
 
     /// The ends of each cable, or of each single plane.
@@ -129,6 +159,13 @@ impl Listing<'_> {
                 some_of(&names, NAMES_SHOWN)
             }
             (None, links) => {
+                // The planes of one port are several links if one of them is miswired.
+                let whole = |port| planes.aggregated_port(snapshot, port);
+                let ends = || outage.links(snapshot).map(|link| link.ends().map(whole));
+                let mut first = ends().take(1).flatten();
+                if let Some(port) = first.find(|port| ends().all(|it| it.contains(port))) {
+                    return format!("the links of {}", snapshot.whole_name_of(port));
+                }
                 let ends: Vec<_> = links.iter().map(|[_, end]| end.to_string()).collect();
                 format!("the links of {}", some_of(&ends, NAMES_SHOWN))
             }

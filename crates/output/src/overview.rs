@@ -168,6 +168,9 @@ fn routes(out: &mut dyn Write, summary: &RouteSummary) -> io::Result<()> {
         let adaptive = match summary.adaptive {
             None => ", and that no switch routes adaptively",
             Some(false) => ". Adaptive routing is off",
+            Some(true) if summary.is_partly_adaptive => {
+                ". Only some switches route adaptively, and those may take other paths"
+            }
             Some(true) => ". Adaptive routing is on, and may take other paths",
         };
         writeln!(out, "This assumes that all paths share one virtual lane{adaptive}.")?;

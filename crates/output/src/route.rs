@@ -167,7 +167,7 @@ impl Route {
         let adaptive_sls = snapshot.adaptive_sls_of(path.exits.iter().map(|exit| exit.node));
         let note = match adaptive_sls {
             None => NOTE.to_owned(),
-            Some(0) => "This is the route in the forwarding tables. Adaptive routing is off, so packets take it.".to_owned(),
+            Some(0) => "This is the route in the forwarding tables. Adaptive routing is off, so packets take no other path.".to_owned(),
             Some(sls) => format!("This is the route in the forwarding tables. Adaptive routing is {}, so packets may take other paths.", adaptive_words(sls)),
         };
         Self {

@@ -41,7 +41,7 @@ struct Row<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     chips: Vec<Chip>,
     #[serde(skip)]
-    node: &'a Node,
+    adaptive_words: Option<String>,
     #[serde(skip)]
     inventory: Option<&'a Inventory>,
 }
@@ -53,6 +53,9 @@ struct Chip {
     lid: Option<Lid>,
     firmware: Option<FirmwareVersion>,
     celsius: Option<f64>,
+    adaptive_sls: Option<Vec<u8>>,
+    #[serde(skip)]
+    adaptive_words: Option<String>,
 }
 
 impl Chip {
@@ -64,8 +67,22 @@ impl Chip {
             lid: snapshot.lid(id.port(0)),
             firmware: node.firmware.as_ref().and_then(|info| info.version()),
             celsius: node.inventory.as_ref().and_then(|it| it.celsius),
+            adaptive_sls: node.adaptive_sls().map(|sls| set_bits(sls).collect()),
+            adaptive_words: node.adaptive_sls().map(adaptive_words),
         })
     }
+}
+
+/// The adaptive routing of most chips, and then of each other chip, as in "on; U2 off".
+fn adaptive_words_of(switch: &Node, chips: &[Chip]) -> Option<String> {
+    let known = || chips.iter().rev().filter_map(|chip| chip.adaptive_words.as_ref());
+    let Some(usual) = known().max_by_key(|&words| known().filter(|&it| it == words).count()) else {
+        return switch.adaptive_sls().map(adaptive_words);
+    };
+    let others = chips.iter().filter(|chip| chip.adaptive_words.as_ref() != Some(usual));
+    Some(others.fold(usual.clone(), |words, chip| {
+        format!("{words}; U{} {}", chip.chip, or(chip.adaptive_words.as_ref(), "unknown"))
+    }))
 }
 
 impl<'a> Row<'a> {
@@ -88,6 +105,8 @@ impl<'a> Row<'a> {
             };
             unread.insert("sensors", why);
         }
+        let adaptive_sls = snapshot.shared_adaptive_sls(chips.iter().copied().chain([id]));
+        let chips: Vec<_> = chips.iter().filter_map(|&chip| Chip::of(snapshot, chip)).collect();
         Self {
             guid: node.guid,
             name: node.name(),
@@ -104,10 +123,10 @@ impl<'a> Row<'a> {
             alarm_celsius: inventory.and_then(|it| it.alarm_celsius),
             fans: inventory.and_then(|it| it.fans.as_deref()),
             supplies: inventory.and_then(|it| it.supplies.as_deref()),
-            adaptive_sls: node.adaptive_sls().map(|sls| set_bits(sls).collect()),
+            adaptive_sls: adaptive_sls.map(|sls| set_bits(sls).collect()),
+            adaptive_words: adaptive_words_of(node, &chips),
             unread,
-            chips: chips.iter().filter_map(|&chip| Chip::of(snapshot, chip)).collect(),
-            node,
+            chips,
             inventory,
         }
     }
@@ -202,7 +221,7 @@ impl<'a> Table<'a> {
                     row.celsius.map(|celsius| format!("{celsius:.0} °C")),
                     row.fan_words(),
                     row.supply_words(),
-                    row.node.adaptive_sls().map(adaptive_words),
+                    row.adaptive_words.clone(),
                 ];
                 writeln!(
                     out,
@@ -255,7 +274,7 @@ impl<'a> Table<'a> {
                 or(row.celsius, ""),
                 or(row.fan_words(), ""),
                 or(row.supply_words(), ""),
-                or(row.node.adaptive_sls().map(adaptive_words), ""),
+                or(row.adaptive_words.as_ref(), ""),
             ]
         });
         table::csv(out, header.split(' '), rows)
@@ -268,12 +287,13 @@ fn details(out: &mut dyn Write, row: &Row<'_>) -> io::Result<()> {
     lines.extend(row.board.as_ref().map(|board| format!("board ID\t{}", printable(board))));
     lines.extend(row.highest_celsius.map(|celsius| format!("highest\t{celsius:.0} °C")));
     lines.extend(row.alarm_celsius.map(|celsius| format!("alarm at\t{celsius:.0} °C")));
-    for Chip { chip, guid, lid, firmware, celsius } in &row.chips {
+    for Chip { chip, guid, lid, firmware, celsius, adaptive_words, .. } in &row.chips {
         let facts = [
             Some(guid.to_string()),
             lid.map(|lid| format!("LID {lid}")),
             firmware.map(|version| format!("firmware {version}")),
             celsius.map(|celsius| format!("{celsius:.0} °C")),
+            adaptive_words.as_ref().map(|words| format!("adaptive routing {words}")),
         ];
         lines.push(format!(
             "chip U{chip}\t{}",

@@ -155,6 +155,7 @@ impl Route {
 
 /// The route, and the exit status for it.
 fn describe(snapshot: &Snapshot, path: &Path) -> (Described, u8) {
+    let path = &path.clone().within_plane(snapshot);
     let status = match path.end {
         End::Arrived(_) => 0,
         End::Unknown(..) => 3,

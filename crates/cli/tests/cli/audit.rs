@@ -180,6 +180,26 @@ fn adaptive_routing_decides_how_routes_are_described() {
 }
 
 #[test]
+fn a_virtual_machine_is_a_host_with_adapters_and_lids() {
+    let site = site(&[
+        "kind = 'virtual-port', at = 'node03', guid = '0x1122334455667701', description = 'vm1 mlx5_0', lid = 100",
+        "kind = 'virtual-port', at = 'node05', guid = '0x1122334455667702', description = 'vm1 mlx5_1'",
+        "kind = 'virtual-port', at = 'node06', guid = '0x1122334455667703', description = 'twin mlx5_0'",
+        "kind = 'virtual-port', at = 'node07', guid = '0x1122334455667704', description = 'twin mlx5_0'",
+    ]);
+    let json = |command| site.run(&format!("{command} --sim s.toml --json")).json();
+    let report = json("check --hosts vm1,node07");
+    assert_eq!(codes(&report), [""; 0]);
+    let physical = json("check --hosts node03,node05,node07");
+    assert_eq!(report["coverage"]["links"], physical["coverage"]["links"]);
+    assert_eq!(codes(&json("check --hosts vm2,node07")), ["host-missing"]);
+    assert_eq!(json("links vm1")["links"].as_array().unwrap().len(), 2);
+    site.run("links twin --sim s.toml").fails(2, "fits 2 nodes");
+    assert_eq!(json("route node07 100")["destination"]["node"], "node03 mlx5_0");
+    assert_eq!(json("route 100 node07")["arrives"], true);
+}
+
+#[test]
 fn virtual_ports_are_listed_and_stand_for_their_adapter() {
     let site = site(&[
         "kind = 'virtual-port', at = 'node03', guid = '0x1122334455667701', description = 'vm1 mlx5_0'",

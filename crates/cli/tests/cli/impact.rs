@@ -22,3 +22,20 @@ fn a_link_lists_its_hosts_and_what_is_left() {
 fn a_job_id_is_checked_before_slurm_is_asked() {
     run("check --sim demo --job 12,13").fails(2, "write a job ID as 1234");
 }
+
+#[test]
+fn a_miswired_plane_takes_no_other_cable_with_it() {
+    let scenario = "fat_tree = { radix = 4, pods = 2, planes = true }
+        fault = [{ kind = 'moved', at = 'leaf00-01/U3:3', to = 'leaf00-01/U3:4' }]";
+    let site = Site::with(&[("s.toml", scenario)]);
+    for (command, left) in [
+        ("impact leaf00-01:3", "1 of 2 uplinks, 800"),
+        ("impact spine00-00:2", "1 of 2 uplinks, 800"),
+        ("disable leaf00-01:3 --dry-run --reason x", "1 of 2 uplinks, 800"),
+        ("impact leaf00-01/U3:3", "2 of 2 uplinks, 1400"),
+    ] {
+        let text = site.run(&format!("{command} --sim s.toml")).out;
+        assert!(text.contains(&format!("leaf00-01: {left} of 1600 Gb/s")), "{command}: {text}");
+        assert!(!text.contains("adapter port"), "{command}: {text}");
+    }
+}

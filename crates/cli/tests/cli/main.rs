@@ -1,6 +1,7 @@
 //! The command line, on simulated fabrics and files.
 #![cfg(test)]
 
+mod adaptive;
 mod alerts;
 mod audit;
 mod blame;

@@ -201,6 +201,24 @@ fn a_missing_plane_breaks_no_route_and_is_one_finding_with_a_history() {
 }
 
 #[test]
+fn a_route_over_a_link_between_chips_does_not_arrive() {
+    let site = site(&["kind = 'unplugged', at = 'node03:3'"]);
+    let route = |ends| site.run(&format!("route {ends} --sim xdr.toml"));
+    let lost = route("node01:3 node03");
+    assert!(lost.status == 1 && lost.out.contains("not reached in this plane"), "{}", lost.out);
+    assert_eq!([route("node01:2 node03").status, route("node01:3 leaf00-01").status], [0, 0]);
+}
+
+#[test]
+fn a_table_that_sends_traffic_to_another_chip_is_a_finding() {
+    let site = site(&["kind = 'route', at = 'leaf00-00/U3', to = 'node03', port = 146"]);
+    let report = check(&site, " --routes");
+    assert_eq!(faults(&report), ["route-missing"], "{report}");
+    assert!(column(&report["findings"], "message")[0].contains("leave their plane"), "{report}");
+    assert_eq!(report["routes"]["broken"], 2);
+}
+
+#[test]
 fn a_lid_that_moves_is_still_noticed() {
     let swap = "kind = 'swapped-lids', at = 'node03', with = 'node04', after = '5s'";
     let report = check(&site(&[swap]), " --interval 10s");

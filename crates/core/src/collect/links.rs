@@ -81,6 +81,10 @@ impl Collector {
             self.options.registers != Registers::None || !self.options.follow_up;
         let target = self.options.target.as_ref().filter(|_| may_send_vendor_mads);
         reader.connection.look_for_virtual_ports(&mut into.snapshot, target);
+        let hosts = self.options.hosts.as_ref().filter(|_| may_send_vendor_mads);
+        if hosts.is_some_and(|hosts| !hosts.are_all_in(&into.snapshot)) {
+            reader.connection.read_virtual_ports(&mut into.snapshot);
+        }
         into.missing_hosts.clear();
         if let Some(topology) = &self.topology {
             let baseline = Baseline::new(&into.snapshot, Some(topology));

@@ -27,7 +27,7 @@ impl Connection {
         }
     }
 
-    fn read_virtual_ports(&mut self, snapshot: &mut Snapshot) {
+    pub(super) fn read_virtual_ports(&mut self, snapshot: &mut Snapshot) {
         if !self.lacks_follow_up {
             self.run("reading virtual ports", async |client| {
                 settings::read_virtual_ports(client, snapshot).await

@@ -33,6 +33,8 @@ pub enum End {
     Down(PortId),
     /// It reaches this port, which does not have the LID.
     Misdelivered(PortId),
+    /// It is sent to this port, which has a management link to another chip of the switch.
+    LeavesPlane(PortId),
     /// It comes back to this switch.
     Loop(NodeId),
     /// The peer of this port is unknown. For port 0, the switch's table is unknown. If there is no
@@ -41,6 +43,23 @@ pub enum End {
 }
 
 impl Path {
+    /// This path as far as traffic between hosts gets. That traffic stays in its plane: the links
+    /// between the chips of a switch carry only management packets.
+    #[must_use]
+    pub fn within_plane(mut self, snapshot: &Snapshot) -> Self {
+        let is_host = |port: PortId| {
+            !snapshot[port.node].is_switch() && !snapshot[port.node].is_aggregation_node()
+        };
+        let joins_chips = |&exit: &PortId| snapshot.link(exit).is_some_and(|it| it.joins_chips());
+        if matches!(self.end, End::Arrived(port) if is_host(port) && is_host(self.source))
+            && let Some(hop) = self.exits.iter().position(joins_chips)
+        {
+            self.end = End::LeavesPlane(self.exits[hop]);
+            self.exits.truncate(hop);
+        }
+        self
+    }
+
     /// Why the packet is not known to arrive, in words that are safe to print.
     pub fn fault(&self, snapshot: &Snapshot) -> Option<String> {
         let lid = self.lid;
@@ -58,6 +77,10 @@ impl Path {
             End::Misdelivered(port) => {
                 format!("the route ends at {}, which does not have LID {lid}", name(port))
             }
+            End::LeavesPlane(port) => format!(
+                "LID {lid} is not reached in this plane; the route leaves by {}, a management link to another chip",
+                name(port)
+            ),
             End::Loop(switch) => {
                 format!("the route to LID {lid} comes back to {}", snapshot[switch].name())
             }
@@ -87,7 +110,10 @@ impl Snapshot {
 /// The route from `source` to `lid`, by the tables in `snapshot`.
 pub fn follow(snapshot: &Snapshot, source: PortId, lid: Lid) -> Path {
     let source = snapshot.agent_port(source);
-    let owns = |port: PortId| snapshot[port].lids().any(|own| own == lid);
+    let owns = |port: PortId| {
+        let mut virtual_ports = snapshot.planes_of(port).flat_map(|it| &snapshot[it].virtual_ports);
+        snapshot[port].lids().any(|own| own == lid) || virtual_ports.any(|it| it.lid == Some(lid))
+    };
     let mut exits = Vec::new();
     let mut seen = HashSet::new();
     let mut at = source;

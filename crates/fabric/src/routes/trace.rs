@@ -11,6 +11,7 @@ use ibscope_wire::smp::{Destination, NodeDescription, NodeInfo, PortInfo, Switch
 use ibscope_wire::{Lid, Route};
 
 use super::{End, Path, follow, multicast_lids, read_multicast, read_unicast, unicast_lids};
+use crate::settings::read_virtual_ports;
 use crate::survey::ports::{self, Capabilities};
 use crate::{Client, Error, Node, NodeId, PortId, ReadError, Snapshot};
 
@@ -119,6 +120,11 @@ impl<'a> Tracer<'a> {
                     self.read_entry(port.node, lid).await;
                 }
                 End::Unknown(port, None) => self.read_peer(port).await,
+                // The LID may be that of a virtual port.
+                End::Misdelivered(port) if !self.snapshot[port.node].is_switch() => {
+                    read_virtual_ports(self.client, &mut self.snapshot).await;
+                    return follow(&self.snapshot, source, lid);
+                }
                 _ => return path,
             }
         }

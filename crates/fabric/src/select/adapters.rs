@@ -17,6 +17,25 @@ pub(super) fn adapters_of(snapshot: &Snapshot, name: &str) -> Vec<NodeId> {
     adapters
 }
 
+/// Whether `name` is the host name of one virtual machine, and of no physical adapter. Two machines
+/// can be told apart by their domains, or because both have an adapter with the same name.
+pub(super) fn is_virtual_machine(snapshot: &Snapshot, name: &str) -> bool {
+    let mut hosts = HashSet::new();
+    let mut adapters = HashMap::new();
+    for (id, port) in snapshot.ports() {
+        for entry in &port.virtual_ports {
+            if entry.host_names().any(|host| host.eq_ignore_ascii_case(name)) {
+                hosts.extend(entry.host_names().next().map(str::to_ascii_lowercase));
+                if *adapters.entry(&entry.description).or_insert(id.node) != id.node {
+                    return false;
+                }
+            }
+        }
+    }
+    hosts.len() == 1
+        && !snapshot.nodes().any(|(_, node)| node.is_called(name) || node.is_part_of(name))
+}
+
 fn is_in_host(node: &Node, name: &str) -> bool {
     node.host_names().any(|host| host.eq_ignore_ascii_case(name))
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use wildmatch::WildMatchPattern;
 
 use super::{Scope, SelectError, traffic};
-use crate::{Baseline, Node, Snapshot, printable, some_of};
+use crate::{Baseline, Node, NodeId, Snapshot, VirtualPort, printable, some_of};
 
 const MAX_HOSTS: usize = 200_000;
 const MAX_WILDCARDS: usize = 1000;
@@ -105,25 +105,9 @@ impl HostList {
     /// included if such a link may be behind it. If a name is missing, every such port is
     /// included, because the silent peer may be the missing host.
     pub fn scope(&self, snapshot: &Snapshot, past: Option<&Snapshot>) -> (Scope, Vec<&str>) {
-        let mut missing: HashSet<String> = self.0.iter().map(|name| name.to_lowercase()).collect();
-        let wanted = missing.clone();
-        let patterns = wanted.iter().filter(|name| name.contains('*'));
-        let patterns: Vec<_> = patterns.map(|name| (name, Pattern::new(name))).collect();
-        let fitting = |host: String| {
-            let matching = patterns.iter().filter(|(_, pattern)| pattern.matches(&host));
-            matching.map(|&(name, _)| name).chain(wanted.get(&host)).collect::<Vec<_>>()
-        };
+        let mut missing = self.lowercase();
         let mut ports_in = |snapshot: &Snapshot| {
-            let mut is_wanted = |node: &Node| {
-                node.host_names()
-                    .map(str::to_lowercase)
-                    .flat_map(fitting)
-                    .map(|name| missing.remove(name))
-                    .count()
-                    > 0
-            };
-            let adapters = snapshot.nodes().filter(|(_, node)| is_wanted(node));
-            traffic::ports_between(snapshot, &Vec::from_iter(adapters.map(|(id, _)| id)))
+            traffic::ports_between(snapshot, &self.adapters(snapshot, &mut missing))
         };
         let mut ports = ports_in(snapshot);
         if let Some(past) = past {
@@ -142,6 +126,36 @@ impl HostList {
         let missing = self.0.iter().filter(|name| missing.remove(&name.to_lowercase()));
         let words = format!("the links that traffic between {} can cross", self.shown());
         (Scope::of(ports).described_as(&words), missing.map(String::as_str).collect())
+    }
+
+    /// Whether every name matches an adapter in `snapshot`.
+    pub fn are_all_in(&self, snapshot: &Snapshot) -> bool {
+        let mut missing = self.lowercase();
+        self.adapters(snapshot, &mut missing);
+        missing.is_empty()
+    }
+
+    fn lowercase(&self) -> HashSet<String> {
+        self.0.iter().map(|name| name.to_lowercase()).collect()
+    }
+
+    /// The adapters of these hosts, and those that have a virtual port of one of them. Each name
+    /// that matches is removed from `missing`.
+    fn adapters(&self, snapshot: &Snapshot, missing: &mut HashSet<String>) -> Vec<NodeId> {
+        let wanted = self.lowercase();
+        let patterns = wanted.iter().filter(|name| name.contains('*'));
+        let patterns: Vec<_> = patterns.map(|name| (name, Pattern::new(name))).collect();
+        let fitting = |host: String| {
+            let matching = patterns.iter().filter(|(_, pattern)| pattern.matches(&host));
+            matching.map(|&(name, _)| name).chain(wanted.get(&host)).collect::<Vec<_>>()
+        };
+        let mut is_wanted = |node: &Node| {
+            let virtual_ports = node.ports().iter().flat_map(|port| &port.virtual_ports);
+            let names = node.host_names().chain(virtual_ports.flat_map(VirtualPort::host_names));
+            names.map(str::to_lowercase).flat_map(fitting).map(|name| missing.remove(name)).count()
+                > 0
+        };
+        snapshot.nodes().filter(|(_, node)| is_wanted(node)).map(|(id, _)| id).collect()
     }
 
     fn shown(&self) -> String {

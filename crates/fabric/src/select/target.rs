@@ -8,7 +8,7 @@ use ibscope_wire::{Gid, Guid, Lid, Route};
 use serde_with::DeserializeFromStr;
 
 use super::SelectError;
-use super::adapters::adapters_of;
+use super::adapters::{adapters_of, is_virtual_machine};
 use crate::snapshot::label::label_parts;
 use crate::text::some_of;
 use crate::{Node, NodeId, Planes, Port, PortId, Snapshot, printable};
@@ -223,9 +223,14 @@ impl Target {
     }
 
     /// If the target is the name of one host, its adapters in the order of their names. With a
-    /// `:PORT`, only the adapters that have that port. Otherwise the list is empty.
+    /// `:PORT`, only the adapters that have that port. For a virtual machine, these are the
+    /// physical ports that its virtual ports are on. Otherwise the list is empty.
     pub fn host_adapters(&self, snapshot: &Snapshot) -> Vec<Selection> {
         let (Form::Name(name), None) = (&self.node, &self.label) else { return Vec::new() };
+        if is_virtual_machine(snapshot, name) {
+            let ports = self.matches(snapshot).into_iter();
+            return ports.filter_map(|port| self.check_port(snapshot, port).ok()).collect();
+        }
         let adapters = adapters_of(snapshot, name);
         let is_only_a_host_name = self.matches(snapshot).iter().all(|found| {
             snapshot[found.node].host_names().any(|host| host.eq_ignore_ascii_case(name))

@@ -32,9 +32,14 @@ pub struct VirtualPort {
 }
 
 impl VirtualPort {
-    /// Its description, and the host's name that the description starts with.
+    /// Its description, and its [host names](Self::host_names).
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        let description = self.description.as_deref().map(str::trim);
-        description.into_iter().chain(description.and_then(|text| text.split_whitespace().next()))
+        self.description.as_deref().map(str::trim).into_iter().chain(self.host_names())
+    }
+
+    /// The host's name that the description starts with, first with its domain and then without.
+    pub(crate) fn host_names(&self) -> impl Iterator<Item = &str> {
+        let host = self.description.as_deref().and_then(|text| text.split_whitespace().next());
+        host.into_iter().flat_map(|host| [host, host.split('.').next().unwrap_or(host)])
     }
 }

@@ -81,6 +81,18 @@ impl Snapshot {
         let any = each.iter().flatten().fold(0, |all, sls| all | sls);
         (any != 0 || !each.is_empty() && !each.contains(&None)).then_some(any)
     }
+
+    /// The SLs that every switch among `nodes` routes adaptively. This is unknown if a switch has
+    /// not answered, unless the other switches have no such SL in common.
+    pub fn shared_adaptive_sls(
+        &self,
+        nodes: impl IntoIterator<Item = super::NodeId>,
+    ) -> Option<u16> {
+        let switches = nodes.into_iter().map(|id| &self[id]).filter(|node| node.is_switch());
+        let each: Vec<_> = switches.map(Node::adaptive_sls).collect();
+        let shared = each.iter().flatten().copied().reduce(|shared, sls| shared & sls)?;
+        (shared == 0 || !each.contains(&None)).then_some(shared)
+    }
 }
 
 /// The numbers of the bits that are set in `mask`.

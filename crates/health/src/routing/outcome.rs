@@ -27,6 +27,9 @@ pub struct RouteSummary {
     pub hops: BTreeMap<usize, u64>,
     /// Whether any switch routes adaptively, if the switches have said so.
     pub adaptive: Option<bool>,
+    /// Whether some switches route adaptively, and others have said that they do not.
+    #[serde(skip)]
+    pub is_partly_adaptive: bool,
 }
 
 /// Where a route stops.
@@ -37,6 +40,8 @@ pub(crate) enum Break {
     Down(PortId),
     /// This exit leads to an adapter or a port 0 that does not have the LID.
     Misdelivered(PortId),
+    /// This exit leads to another chip, although the destination has this chip's plane.
+    LeavesPlane(PortId),
     /// The exits of the loop, from the lowest.
     Loop(Vec<PortId>),
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use ibscope_fabric::{PortId, Snapshot};
+use ibscope_fabric::{Link, PortId, Snapshot};
 use ibscope_wire::Lid;
 
 use super::channels::{Channel, Channels, Far};
@@ -41,6 +41,7 @@ struct Senders {
 }
 
 struct Sweep<'a> {
+    snapshot: &'a Snapshot,
     routing: Routing<'a>,
     /// By switch, hosts first.
     terminals: Vec<Vec<Terminal>>,
@@ -64,7 +65,9 @@ pub(crate) fn follow_all(snapshot: &Snapshot) -> Routing<'_> {
     let channels = Channels::of(snapshot);
     let (switches, count) = (channels.switches.len(), channels.exits.len());
     let adaptive = snapshot.adaptive_sls().map(|sls| sls != 0);
-    let mut summary = RouteSummary { adaptive, ..RouteSummary::default() };
+    let is_partly_adaptive =
+        adaptive == Some(true) && snapshot.nodes().any(|(_, node)| node.adaptive_sls() == Some(0));
+    let mut summary = RouteSummary { adaptive, is_partly_adaptive, ..RouteSummary::default() };
     let all = terminals(snapshot, &channels, &mut summary);
     let (mut terminals, mut senders) =
         (vec![Vec::new(); switches], vec![Senders::default(); switches]);
@@ -90,6 +93,7 @@ pub(crate) fn follow_all(snapshot: &Snapshot) -> Routing<'_> {
         load: vec![0; count],
     };
     let mut sweep = Sweep {
+        snapshot,
         routing,
         terminals,
         senders,
@@ -214,6 +218,18 @@ impl Sweep<'_> {
             };
             self.exits[at] = exit;
             match channels.far[exit] {
+                Far::Switch(next)
+                    if self.chips[next] != self.chips[at]
+                        && to
+                            .iter()
+                            .any(|it| it.is_plane && self.chips[it.switch] == self.chips[at])
+                        && self
+                            .snapshot
+                            .link(channels.exits[exit])
+                            .is_some_and(Link::joins_chips) =>
+                {
+                    break broken(Break::LeavesPlane(channels.exits[exit]));
+                }
                 Far::Switch(next) => at = next,
                 Far::End(port) if to.iter().any(|plane| plane.port == port) => {
                     break Fate::Arrives(0);

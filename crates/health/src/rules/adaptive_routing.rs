@@ -1,7 +1,7 @@
 //! `adaptive-routing-mismatch`: switches differ in the SLs that they route adaptively.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ibscope_fabric::{NodeId, adaptive_words, some_of};
 
@@ -18,22 +18,29 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
             groups.entry(sls).or_default().push(id);
         }
     }
-    let switches = |(sls, nodes): (u16, Vec<NodeId>)| {
-        (sls, context.planes.group_nodes(snapshot, nodes.into_iter().map(|id| (id, ())).collect()))
+    let switches = |chips: &[NodeId]| -> BTreeSet<NodeId> {
+        chips.iter().map(|&chip| context.planes.first_chip(chip)).collect()
     };
-    let mut groups = Vec::from_iter(groups.into_iter().map(switches));
-    groups.sort_by_key(|(sls, switches)| Reverse((switches.len(), *sls)));
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_cached_key(|(sls, chips)| Reverse((switches(chips).len(), chips.len(), *sls)));
     let [(usual, most), others @ ..] = &groups[..] else { return Vec::new() };
-    let differing: Vec<_> = others.iter().flat_map(|(_, switches)| switches).collect();
-    if differing.is_empty() {
+    let odd_chips: Vec<_> = others.iter().flat_map(|(_, chips)| chips).copied().collect();
+    if odd_chips.is_empty() {
         return Vec::new();
     }
-    let message = format!(
-        "adaptive routing is {} on {}, but is set differently on {}",
-        adaptive_words(*usual),
-        count(most.len(), "switch"),
-        differing.len()
-    );
+    let odd_switches = switches(&odd_chips);
+    let (alike, odd) = match switches(most).difference(&odd_switches).count() {
+        0 => (count(most.len(), "chip"), odd_chips.len()),
+        alike => (count(alike, "switch"), odd_switches.len()),
+    };
+    let usual = adaptive_words(*usual);
+    let message =
+        format!("adaptive routing is {usual} on {alike}, but is set differently on {odd}");
+    let named = |(sls, chips): &(u16, Vec<NodeId>)| {
+        (*sls, context.planes.group_nodes(snapshot, chips.iter().map(|&id| (id, ())).collect()))
+    };
+    let others: Vec<_> = others.iter().map(named).collect();
+    let differing: Vec<_> = others.iter().flat_map(|(_, switches)| switches).collect();
     let lines = others.iter().map(|(sls, switches)| {
         let names: Vec<_> = switches.iter().map(|(_, name, ())| name.clone()).collect();
         format!("{}: {}", adaptive_words(*sls), some_of(&names, 8))

@@ -3,7 +3,7 @@
 //! This assumes that all paths share one virtual lane and follow the tables.
 //! A cycle is an error only if neither more virtual lanes nor adaptive routing can break it.
 
-use ibscope_fabric::adaptive_words;
+use ibscope_fabric::{NodeId, Snapshot, adaptive_words};
 
 use crate::context::Context;
 use crate::draft::{About, Draft};
@@ -16,6 +16,19 @@ const ONE_LANE: u8 = 1;
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     find(context).into_iter().collect()
+}
+
+/// The SLs on which adaptive routing may break a cycle through `switches`: those that all of them
+/// route adaptively, and SL 0, the default, if any of them does. Another SL on only some switches
+/// does not count. `None` if there is no such SL, but a switch has not answered.
+fn breaking_sls(
+    snapshot: &Snapshot,
+    switches: impl Iterator<Item = NodeId> + Clone,
+) -> Option<u16> {
+    let shared = snapshot.shared_adaptive_sls(switches.clone()).unwrap_or(0);
+    let sls = shared | (snapshot.adaptive_sls_of(switches.clone()).unwrap_or(0) & 1);
+    let mut answers = switches.map(|id| snapshot[id].adaptive_sls());
+    (sls != 0 || answers.all(|answer| answer.is_some())).then_some(sls)
 }
 
 fn find(context: &Context<'_>) -> Option<Draft> {
@@ -33,7 +46,7 @@ fn find(context: &Context<'_>) -> Option<Draft> {
     let cycle = of_hosts.as_ref().unwrap_or(&any);
 
     let switches = cycle.iter().map(|&channel| channels.exits[channel].node);
-    let adaptive_sls = snapshot.adaptive_sls_of(switches);
+    let adaptive_sls = breaking_sls(snapshot, switches);
     let adaptive_doubt = match adaptive_sls {
         Some(sls) => {
             format!("adaptive routing is {}, and may take other paths", adaptive_words(sls))
@@ -75,7 +88,7 @@ fn find(context: &Context<'_>) -> Option<Draft> {
     let hint = if severity != Severity::Warning || adaptive_sls > Some(0) {
         ""
     } else if adaptive_sls == Some(0) {
-        " These switches do not route adaptively. If the fabric does not use layered routing either, set layered = false under [routing] in the --config file. This finding is then an error."
+        " Adaptive routing cannot break this cycle. If the fabric does not use layered routing, set layered = false under [routing] in the --config file. This finding is then an error."
     } else {
         " If the fabric uses neither layered nor adaptive routing, set layered = false and adaptive = false under [routing] in the --config file. This finding is then an error."
     };

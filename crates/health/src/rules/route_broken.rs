@@ -28,6 +28,7 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
 
     let mut down = Group::new();
     let mut misdelivered = Group::new();
+    let mut other_plane = Group::new();
     let mut loops = Vec::new();
     // Switches that lack the same LIDs lack them for the same reason.
     let mut lacking = BTreeMap::<&[Lid], Group<'_>>::new();
@@ -35,12 +36,13 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
         match cause.0 {
             Break::Down(_) => down.push(cause),
             Break::Misdelivered(_) => misdelivered.push(cause),
+            Break::LeavesPlane(_) => other_plane.push(cause),
             Break::NoEntry(_) => lacking.entry(&cause.1.lids).or_default().push(cause),
             Break::Loop(_) => loops.push(vec![cause]),
         }
     }
     let groups = [
-        vec![down, misdelivered],
+        vec![down, misdelivered, other_plane],
         merge_if_many(lacking.into_values().collect()),
         merge_if_many(loops),
     ];
@@ -108,6 +110,11 @@ impl Rule<'_> {
                 format!("the routes to {subject} end at the wrong port{lost}"),
                 format!("A cable was moved or a LID changed since the tables were written. {REROUTE}"),
             ),
+            Break::LeavesPlane(_) => (
+                Code::RouteMissing,
+                format!("the routes to {subject} leave their plane{lost}"),
+                format!("The links between the chips of a switch carry only management packets. Restore any plane that is down. {REROUTE}"),
+            ),
             Break::NoEntry(_) => (
                 Code::RouteMissing,
                 format!("{} {} no route to {subject}{lost}", count(group.len(), "switch"), if group.len() == 1 { "has" } else { "have" }),
@@ -147,6 +154,7 @@ impl Rule<'_> {
         let topic = match worst {
             Break::Down(_) => "down-ports".to_owned(),
             Break::Misdelivered(_) => "wrong-ports".to_owned(),
+            Break::LeavesPlane(_) => "other-plane".to_owned(),
             _ => format!("lid-{}", lids.first()?),
         };
         let draft = Draft::new(About::subnet(topic), code, severity, message)
@@ -165,7 +173,7 @@ impl Rule<'_> {
     fn places(&self, group: &Group<'_>) -> Vec<PortName> {
         let ports = group.iter().flat_map(|(at, _)| match at {
             Break::NoEntry(switch) => vec![switch.port(0)],
-            Break::Down(port) | Break::Misdelivered(port) => vec![*port],
+            Break::Down(port) | Break::Misdelivered(port) | Break::LeavesPlane(port) => vec![*port],
             Break::Loop(exits) => exits.clone(),
         });
         let mut seen = BTreeSet::new();
@@ -178,6 +186,9 @@ impl Rule<'_> {
         let place = match at {
             Break::NoEntry(switch) => format!("{} has no route to", snapshot[*switch].name()),
             Break::Down(port) => format!("{} has no active link for", name(*port)),
+            Break::LeavesPlane(port) => {
+                format!("{} sends another chip the packets for", name(*port))
+            }
             Break::Misdelivered(port) => match snapshot[*port].peer() {
                 Some(peer) => {
                     format!("{} wrongly sends {} the packets for", name(*port), name(peer))

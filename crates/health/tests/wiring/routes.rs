@@ -147,6 +147,16 @@ fn a_cycle_is_an_error_only_where_nothing_could_break_it() {
         }
         assert_eq!(severity(&snapshot, policy), expected);
     }
+    // On one switch alone, only SL 0 counts.
+    for (sls, expected) in [(1 << 5, Severity::Error), (1, Severity::Warning)] {
+        for id in snapshot.nodes().map(|(id, _)| id).collect::<Vec<_>>() {
+            let own = if snapshot[id].name() == "s2" { sls } else { 0 };
+            snapshot[id].settings.get_or_insert_default().adaptive_sls = Some(own);
+        }
+        let findings = judge(&snapshot, "").findings;
+        let cycle = findings.iter().find(|it| it.code == Code::CreditLoop).unwrap();
+        assert_eq!(cycle.severity, expected);
+    }
 
     let engine =
         "{ kind = 'description', at = 'h2', text = 'Mellanox Technologies Aggregation Node' }";

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ibscope_fabric::{Link, NodeId, PortId, Snapshot, Tiers};
+use ibscope_fabric::{Link, NodeId, Planes, PortId, Snapshot, Tiers};
 use serde::Serialize;
 
 use super::Outage;
-use crate::graph::{SwitchGraph, end_ports, host_of};
+use crate::graph::{SwitchGraph, end_ports, host_of, is_active};
 
 /// Which links a [`Capacity`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -52,6 +52,40 @@ pub(super) struct Cables<'a> {
     pub(super) works: &'a dyn Fn(Link<'_>) -> bool,
     /// A cable's Gb/s now, and those of its planes that would stay up.
     pub(super) rates: &'a dyn Fn(Link<'_>) -> Option<[f64; 2]>,
+    pub(super) miswired: &'a [MiswiredPlane],
+}
+
+/// One end of a plane that leads elsewhere than the other planes of its port. It is part of no
+/// cable, but it carries traffic.
+pub(super) struct MiswiredPlane {
+    /// The aggregated port at this end.
+    port: PortId,
+    peer: NodeId,
+    gbps: f64,
+    stays: bool,
+}
+
+pub(super) fn miswired_planes(
+    snapshot: &Snapshot,
+    planes: &Planes,
+    joined: &Snapshot,
+    outage: &Outage,
+) -> Vec<MiswiredPlane> {
+    let mut all = Vec::new();
+    for link in
+        snapshot.links().filter(|&link| !planes.is_empty() && planes.is_plane(snapshot, link))
+    {
+        let [a, b] = link.ends().map(|end| planes.aggregated_port(snapshot, end));
+        if joined[a].peer() != Some(b)
+            && is_active(link)
+            && let Some(gbps) = link.rate().and_then(|rate| rate.nominal_gbps())
+        {
+            let stays = !outage.has(link);
+            let end = |(port, peer)| MiswiredPlane { port, peer, gbps, stays };
+            all.extend([(a, b.node), (b, a.node)].map(end));
+        }
+    }
+    all
 }
 
 impl Capacity {
@@ -77,6 +111,11 @@ impl Capacity {
             gbps: gbps(&working, 0),
             gbps_left: gbps(&left, 1),
         }
+    }
+
+    fn add_plane(&mut self, gbps: f64, stays: bool) {
+        self.gbps = self.gbps.map(|sum| sum + gbps);
+        self.gbps_left = self.gbps_left.map(|sum| if stays { sum + gbps } else { sum });
     }
 
     /// The share of the expected links that would still work, from 0 to 1.
@@ -120,6 +159,11 @@ pub(super) fn left(
         left.links_expected =
             counts.get(counts.len() / 2).map_or(own.len(), |&it| it.max(own.len()));
         left.switch = Some(switch);
+        for plane in cables.miswired.iter().filter(|plane| plane.port.node == switch) {
+            if own.iter().any(|&(_, upper)| tiers.tier(upper) == tiers.tier(plane.peer)) {
+                left.add_plane(plane.gbps, plane.stays);
+            }
+        }
         all.push(left);
     }
 
@@ -139,7 +183,13 @@ pub(super) fn left(
     }
     let is_lost = |link: Link<'_>| link.ends().iter().any(|end| cut_off.binary_search(end).is_ok());
     for (host, links) in hosts {
-        all.push(Capacity::new(host, LinkRole::Adapter, &links, cables, is_lost));
+        let mut left = Capacity::new(host, LinkRole::Adapter, &links, cables, is_lost);
+        for plane in cables.miswired.iter().filter(|plane| !snapshot[plane.port.node].is_switch()) {
+            if host_of(snapshot, plane.port.node) == left.name {
+                left.add_plane(plane.gbps, plane.stays && !cut_off.contains(&plane.port));
+            }
+        }
+        all.push(left);
     }
     all.sort_by(|a, b| {
         let by_name = || (a.role, &a.name).cmp(&(b.role, &b.name));

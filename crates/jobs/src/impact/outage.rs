@@ -44,6 +44,9 @@ impl Outage {
             let places = [0, 1].map(|at| [cable.ends()[at], cable.first().ends()[at]]);
             let ends = places[0].into_iter().flat_map(|a| places[1].map(|b| [a, b]));
             let Some(ends) = ends.into_iter().find(|&[a, b]| joined[a].peer() == Some(b)) else {
+                // A miswired plane narrows the cable on the port at each of its ends.
+                let beside = cable.ends().into_iter().filter_map(|end| joined.link(end));
+                touched.ports.extend(beside.flat_map(Link::ends));
                 continue;
             };
             touched.ports.extend(ends);
@@ -79,7 +82,14 @@ impl Outage {
         if target.names_a_chip(snapshot) {
             return Ok(Self::of_links(snapshot, ports));
         }
-        Ok(Self { ports: Planes::of(snapshot).cables(snapshot, ports), switch: None })
+        let planes = Planes::of(snapshot);
+        let named: BTreeSet<_> = ports.clone().flat_map(|it| planes.ports(snapshot, it)).collect();
+        let mut ports = planes.cables(snapshot, ports);
+        // A miswired plane leads to a port of another cable, and that cable stays.
+        ports.retain(|it| {
+            named.contains(it) || snapshot[*it].peer().is_none_or(|peer| named.contains(&peer))
+        });
+        Ok(Self { ports, switch: None })
     }
 
     /// Both ends of each link, and the ports that were named and have no link.
@@ -96,6 +106,15 @@ impl Outage {
     pub fn links<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = Link<'a>> {
         let link = |&port: &PortId| snapshot.link(port).filter(|link| link.ends()[0] == port);
         self.ports.iter().filter_map(link)
+    }
+
+    /// The switches or chips that would lose a link, and that are not taken out themselves.
+    pub fn switches_at_ends(&self, snapshot: &Snapshot) -> BTreeSet<NodeId> {
+        let planes = Planes::of(snapshot);
+        let taken_out = self.switch.map(|chip| planes.first_chip(chip));
+        let ends = self.links(snapshot).flat_map(Link::ends).map(|end| end.node);
+        ends.filter(|&it| snapshot[it].is_switch() && Some(planes.first_chip(it)) != taken_out)
+            .collect()
     }
 
     /// Whether `link` is one of the links.

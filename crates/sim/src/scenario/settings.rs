@@ -160,8 +160,11 @@ impl AdaptiveRouting {
         require(self.sls.iter().all(|&sl| sl < 16), "the SLs are 0 to 15")?;
         let mask = self.sls.iter().fold(0, |mask, sl| mask | 1 << sl);
         let all = original.nodes().filter(|(_, node)| node.is_switch()).map(|(id, _)| id.port(0));
-        let switches = match &self.at {
-            Some(at) => vec![switch(original, at)?],
+        let switches: Vec<_> = match &self.at {
+            Some(at) => {
+                switch(original, at)?;
+                selections(original, at)?.into_iter().map(|chip| chip.node.port(0)).collect()
+            }
             None => all.collect(),
         };
         for port in switches {
@@ -195,6 +198,13 @@ impl VirtualPort {
     pub(super) fn apply(&self, fabric: &mut Fabric, original: &Snapshot) -> Result<(), String> {
         let port = agent(original, &self.at)?;
         require(port.number != 0, "a switch has no virtual ports")?;
+        if let Some(lid) = self.lid.map(Lid).filter(|lid| lid.is_unicast()) {
+            fabric.owners.entry(lid).or_insert(port);
+            // A fabric that no subnet manager has configured has no routes.
+            if fabric.routed_top.is_unicast() {
+                fabric.routed_top = fabric.routed_top.max(lid);
+            }
+        }
         let mut index = 0;
         fabric.plant(port, 0, |info: VirtualizationInfo| {
             index = info.top_index().saturating_add(1);

@@ -1,7 +1,9 @@
 //! What the audit could not check.
 
+use std::collections::BTreeMap;
+
 use ibscope_fabric::settings::violations;
-use ibscope_fabric::{Port, ReadError, Snapshot};
+use ibscope_fabric::{Node, Port, ReadError, Snapshot};
 use ibscope_wire::smp::PortState;
 
 use crate::Unchecked;
@@ -16,7 +18,12 @@ pub(crate) fn unchecked(context: &Context<'_>) -> Vec<Unchecked> {
     }
     let snapshot = context.snapshot;
     let ports = || snapshot.ports();
-    let switches = || snapshot.nodes().map(|(_, node)| node).filter(|node| node.is_switch());
+    // A switch counts once, however many of its chips lack something.
+    let switches_that = |lack: fn(&Node) -> bool| {
+        let chips = snapshot.nodes().filter(|(_, node)| node.is_switch() && lack(node));
+        BTreeMap::from_iter(chips.map(|(id, node)| (context.planes.first_chip(id), node)))
+            .into_values()
+    };
 
     let without_keys = ports().filter(|&(id, port)| {
         port.partitions.is_none() && (snapshot.is_end_port(id) || snapshot.enforces_partitions(id))
@@ -31,8 +38,8 @@ pub(crate) fn unchecked(context: &Context<'_>) -> Vec<Unchecked> {
     });
     let without_info = ports().filter(|(_, port)| port.is_cabled() && port.info.is_none());
     let without_multicast =
-        switches().filter(|node| node.settings.as_ref().is_none_or(|it| it.multicast.is_none()));
-    let without_adaptive = switches().filter(|node| node.adaptive_sls().is_none());
+        switches_that(|node| node.settings.as_ref().is_none_or(|it| it.multicast.is_none()));
+    let without_adaptive = switches_that(|node| node.adaptive_sls().is_none());
 
     let mut list = Vec::new();
     list.extend(gap(
