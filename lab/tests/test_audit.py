@@ -65,15 +65,15 @@ FAULTS = {
     ),
     "vl15": (
         {"options": QOS + "qos_sl2vl 0,1,15,3,4,5,6,7,0,1,2,3,4,5,6,7\n"},
-        ["sl-unusable", "notice", "SL 2 is mapped to VL 15"],
+        ["sl-unusable", "notice", "service level 2 is mapped to VL 15"],
     ),
     "weight": (
         {"options": QOS + "qos_vlarb_low 0:0,1:4,2:4,3:0,4:4,5:4,6:4,7:4\n"},
-        ["sl-unusable", "warning", "SL 3, 11 are mapped to a VL that has no weight"],
+        ["sl-unusable", "warning", "service levels 3 and 11 are mapped to a virtual lane"],
     ),
     "lanes": (
         {"options": "max_op_vls 2\n"},
-        ["sl-unusable", "notice", "a VL that the link does not run"],
+        ["sl-unusable", "notice", "(VL) that the link does not run"],
     ),
     "mtu": (
         {"partitions": DEFAULT.replace("ipoib", "ipoib, mtu=5")},
@@ -101,7 +101,7 @@ def test_a_planted_fault_is_found_once(fault):
 
 @pytest.mark.parametrize(
     ("setting", "code", "words"),
-    [(["smlid", 77], "wrong-manager", "77"), (["vls", 1], "sl-unusable", "SL 1-7")],
+    [(["smlid", 77], "wrong-manager", "77"), (["vls", 1], "sl-unusable", "levels 1-7")],
 )
 def test_a_setting_that_ibportstate_changes_is_found_once(setting, code, words):
     with configured("Default=0x7fff : ALL=full;\n") as fabric:

@@ -2,9 +2,13 @@
 //!
 //! [`read_partitions`]: crate::settings::read_partitions
 
+mod reach;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Membership, PortId, SelectError, Snapshot, Target};
+pub use reach::{Obstacle, Reach};
+
+use crate::{Membership, PortId, Snapshot};
 
 /// The end ports that have one P_Key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,28 +20,6 @@ pub struct Partition {
     pub full: Vec<PortId>,
     /// The limited members, which can talk only to full members.
     pub limited: Vec<PortId>,
-}
-
-/// Whether the partitions let two sets of ports talk.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reach {
-    /// The P_Keys with which some port of one set can talk to some port of the other.
-    pub usable: BTreeSet<u16>,
-    /// The other P_Keys that both sets have, but only as limited members.
-    pub both_limited: BTreeSet<u16>,
-    /// The other P_Keys that both sets have, each with a switch port that drops the key.
-    pub blocked: BTreeMap<u16, PortId>,
-    /// The ports whose table is unknown.
-    pub unknown: Vec<PortId>,
-}
-
-impl Reach {
-    /// Returns `None` if an unknown table could change the answer.
-    pub fn can_talk(&self) -> Option<bool> {
-        let can_talk = !self.usable.is_empty();
-        (can_talk || self.unknown.is_empty()).then_some(can_talk)
-    }
 }
 
 impl Snapshot {
@@ -90,35 +72,6 @@ impl Snapshot {
         let Some(filter) = self[port].peer().filter(is_filter) else { return BTreeSet::new() };
         let allowed = self.memberships(filter);
         self.memberships(port).into_keys().filter(|key| !allowed.contains_key(key)).collect()
-    }
-
-    /// Whether any end port of `first` can talk to any end port of `second`.
-    pub fn reach(&self, first: &Target, second: &Target) -> Result<Reach, SelectError> {
-        let end_ports = |target: &Target| -> Result<BTreeSet<_>, SelectError> {
-            let selections = target.resolve_all(self)?.into_iter();
-            Ok(selections.flat_map(|it| it.ports(self)).map(|port| self.agent_port(port)).collect())
-        };
-        let first = end_ports(first)?;
-        let second = end_ports(second)?;
-        let mut reach = Reach::default();
-        reach.unknown.extend(first.union(&second).filter(|&&port| self[port].partitions.is_none()));
-        for (&a, &b) in first.iter().flat_map(|a| second.iter().map(move |b| (a, b))) {
-            let theirs = self.memberships(b);
-            let dropped = [a, b].map(|end| (self[end].peer(), self.dropped_keys(end)));
-            for (pkey, is_full) in self.memberships(a) {
-                let Some(&is_other_full) = theirs.get(&pkey) else { continue };
-                let filter =
-                    dropped.iter().find_map(|(peer, keys)| peer.filter(|_| keys.contains(&pkey)));
-                match filter {
-                    _ if !is_full && !is_other_full => _ = reach.both_limited.insert(pkey),
-                    Some(filter) => _ = reach.blocked.insert(pkey, filter),
-                    None => _ = reach.usable.insert(pkey),
-                }
-            }
-        }
-        reach.blocked.retain(|pkey, _| !reach.usable.contains(pkey));
-        reach.both_limited.retain(|pkey| !reach.usable.contains(pkey));
-        Ok(reach)
     }
 
     /// The hosts of `ports`, sorted and without repeats. A node that has no host gives its own

@@ -207,7 +207,7 @@ impl Snapshot {
             switches: switches.len(),
             adapters: count(NodeKind::Adapter),
             routers: count(NodeKind::Router),
-            links: planes.links(self, scope.links(self)).count(),
+            links: planes.by_cable(self, scope.links(self).filter(|it| !it.joins_chips())).len(),
         }
     }
 

@@ -99,8 +99,8 @@ impl QualityCoverage {
         let planes = Planes::of(snapshot);
         let links = scope.links(snapshot).filter(|link| !link.is_internal());
         let mut rates = Vec::new();
-        for (link, ()) in planes.group(snapshot, links.map(|link| (link, ()))) {
-            let ends = link.planes().iter().flat_map(|plane| plane.ends());
+        for cable in planes.by_cable(snapshot, links) {
+            let ends = cable.iter().flat_map(|plane| plane.ends());
             let mut ports = ends.clone().map(|end| &snapshot[end]);
             rates.clear();
             rates.extend(ends.map(|end| baseline.quality(end).and_then(|quality| quality.raw_ber)));

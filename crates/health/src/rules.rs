@@ -42,6 +42,7 @@ pub(crate) mod repairs;
 mod rising_drops;
 mod route_broken;
 mod route_imbalance;
+mod silent_chips;
 mod subnet_manager;
 pub(crate) mod switch_sensors;
 mod uplinks_fewer;

@@ -1,5 +1,8 @@
 //! How the fabric is built, and how well it keeps to its plan.
 
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
 use ibscope_fabric::file::FileError;
 use ibscope_fabric::{NodeId, Planes, Snapshot, Tiers};
 use serde::{Deserialize, Serialize};
@@ -32,14 +35,18 @@ impl TierSummary {
         snapshot.nodes().for_each(|(id, _)| switches[tiers.tier(id)].push(id));
         let all = switches.iter().enumerate().skip(1).filter(|(_, own)| !own.is_empty());
         let planes = Planes::of(snapshot);
-        let summary = |(tier, own): (usize, &Vec<NodeId>)| Self {
-            switches: own.iter().filter(|&&id| planes.first_chip(id) == id).count(),
-            ..Self::of(snapshot, tiers, tier, own)
-        };
-        all.map(summary).collect()
+        all.map(|(tier, own)| Self::of(snapshot, tiers, &planes, tier, own)).collect()
     }
 
-    fn of(snapshot: &Snapshot, tiers: &Tiers, tier: usize, switches: &[NodeId]) -> Self {
+    fn of(
+        snapshot: &Snapshot,
+        tiers: &Tiers,
+        planes: &Planes,
+        tier: usize,
+        nodes: &[NodeId],
+    ) -> Self {
+        let mut switches = BTreeMap::<NodeId, Vec<NodeId>>::new();
+        nodes.iter().for_each(|&id| switches.entry(planes.first_chip(id)).or_default().push(id));
         let gbps = |id: NodeId, direction| -> Option<f64> {
             let ports = snapshot[id].ports().iter();
             let ports = ports.filter(|port| {
@@ -50,8 +57,10 @@ impl TierSummary {
                 .filter(|link| !link.is_internal())
                 .try_fold(0.0, |sum, link| Some(sum + link.rate()?.nominal_gbps()?))
         };
-        let sums = |&id: &NodeId| {
-            Some((id, gbps(id, std::cmp::Ordering::Less)?, gbps(id, std::cmp::Ordering::Greater)?))
+        let sums = |(&id, chips): (&NodeId, &Vec<NodeId>)| {
+            let sum =
+                |direction| chips.iter().map(|&chip| gbps(chip, direction)).sum::<Option<f64>>();
+            Some((id, sum(Ordering::Less)?, sum(Ordering::Greater)?))
         };
         let sums: Option<Vec<_>> = switches.iter().map(sums).collect();
         let climbing = || sums.iter().flatten().filter(|(.., up)| *up > 0.0);
@@ -60,7 +69,7 @@ impl TierSummary {
         let up_gbps = sums.as_ref().map(|sums| sums.iter().map(|(.., up)| up).sum::<f64>());
         Self {
             tier,
-            switches: switches.len(),
+            switches: nodes.iter().filter(|&&id| planes.first_chip(id) == id).count(),
             down_gbps: sums.as_ref().map(|sums| sums.iter().map(|(_, down, _)| down).sum()),
             up_gbps,
             oversubscription: worst

@@ -1,8 +1,9 @@
 //! The partitions with their members, and whether two hosts can talk.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use ibscope_fabric::partitions::Reach;
+use ibscope_fabric::partitions::{Obstacle, Reach};
 use ibscope_fabric::{Planes, PortId, PortName, Snapshot, Target, compress_hosts, count, some_of};
 use serde::Serialize;
 
@@ -122,6 +123,23 @@ impl<'a> Table<'a> {
     }
 }
 
+/// As in "the switch port leaf1:7 drops it on plane 2".
+fn in_words(snapshot: &Snapshot, obstacle: Obstacle, planes: &BTreeSet<u8>) -> String {
+    let what = match obstacle {
+        Obstacle::Dropped(port) => {
+            format!("the switch port {} drops it", snapshot.whole_name_of(port))
+        }
+        Obstacle::Missing(port) => format!("{} lacks it", snapshot[port.node].name()),
+        Obstacle::BothLimited => "both are only limited members".into(),
+    };
+    let numbers = Vec::from_iter(planes.iter().map(u8::to_string));
+    match &numbers[..] {
+        [] => what,
+        [only] => format!("{what} on plane {only}"),
+        [others @ .., last] => format!("{what} on planes {} and {last}", others.join(", ")),
+    }
+}
+
 /// A [`Reach`], with what is needed to show it.
 pub struct Pair<'a> {
     /// The fabric.
@@ -146,23 +164,45 @@ impl Pair<'_> {
         if !reach.both_limited.is_empty() {
             writeln!(out, "Both are only limited members of {}.", keys(&reach.both_limited))?;
         }
-        for (pkey, &port) in &reach.blocked {
+        for (pkey, obstacles) in &reach.blocked {
+            for (&obstacle, planes) in obstacles {
+                let why = in_words(snapshot, obstacle, planes);
+                writeln!(out, "Both have {pkey:#06x}, but {why}.")?;
+            }
+        }
+        for target in &reach.virtual_ports {
             writeln!(
                 out,
-                "Both have {pkey:#06x}, but the switch port {} drops it.",
-                snapshot.name_of(port)
+                "{target} is a virtual port, and the partitions of virtual ports are not read. Where {target} runs, its P_Keys are in /sys/class/infiniband/*/ports/*/pkeys."
             )?;
         }
         if !reach.unknown.is_empty() {
             let ports = names(snapshot, reach.unknown.iter().copied());
             writeln!(out, "Not checked: the P_Key tables of {}.", some_names(&ports))?;
-        } else if reach.usable.is_empty()
-            && reach.both_limited.is_empty()
-            && reach.blocked.is_empty()
-        {
+        }
+        if reach.can_talk() == Some(false) { self.next_step(out) } else { Ok(()) }
+    }
+
+    /// Writes which partitions each host is in, and how to let the two talk.
+    fn next_step(&self, mut out: impl Write) -> io::Result<()> {
+        let reach = self.reach;
+        if reach.both_limited.is_empty() && reach.blocked.is_empty() {
             writeln!(out, "The two have no partition in common.")?;
         }
-        Ok(())
+        for (target, own) in self.targets.iter().zip(&reach.memberships) {
+            let kinds = [(true, "full"), (false, "limited")].map(|(is_full, kind)| {
+                let pkeys = keys(own.keys().filter(|pkey| own[*pkey] == is_full));
+                (!pkeys.is_empty()).then(|| format!("a {kind} member of {pkeys}"))
+            });
+            let kinds = kinds.into_iter().flatten().reduce(|a, b| format!("{a}, and {b}"));
+            writeln!(out, "{target} is {}.", kinds.as_deref().unwrap_or("in no partition"))?;
+        }
+        let step = if reach.blocked.is_empty() {
+            "To let them talk, put both in one partition in the subnet manager's partitions.conf, at least one as a full member. Then make the subnet manager sweep again (for OpenSM, send it SIGHUP)."
+        } else {
+            "Make the subnet manager sweep again (for OpenSM, send it SIGHUP). If the key still does not work, run ibscope check --audit, and look in the subnet manager's log."
+        };
+        writeln!(out, "-> {step}")
     }
 
     /// Writes the keys of [`Table::json`], and the answer.
@@ -174,6 +214,7 @@ impl Pair<'_> {
             "both_limited": reach.both_limited,
             "blocked": Vec::from_iter(reach.blocked.keys()),
             "partitions": Table::of(snapshot).partitions,
+            "virtual_ports": Vec::from_iter(reach.virtual_ports.iter().map(Target::to_string)),
             "unread": names(snapshot, reach.unknown.iter().copied()),
         });
         json::write(out, style, body)

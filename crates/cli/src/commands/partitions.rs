@@ -8,7 +8,7 @@ use ibscope_output::partitions::{Pair, Table};
 
 use crate::options::{FabricOptions, FormatOptions, TableFormat};
 use crate::outcome::Outcome;
-use crate::stdout;
+use crate::{stderr, stdout};
 
 /// List the partitions and their hosts, or say whether two hosts can talk
 #[derive(Args)]
@@ -48,6 +48,11 @@ impl Partitions {
             "the file has no P_Key tables; `ibscope snapshot --audit` saves them"
         );
         let Some((first, second)) = self.target.as_ref().zip(self.other.as_ref()) else {
+            if let Some(target) = self.target.as_ref().filter(|it| it.is_virtual(snapshot)) {
+                stderr::note(format_args!(
+                    "{target} is a virtual port, whose partitions are not read; these are the partitions of its physical port"
+                ));
+            }
             let table = Table::of(snapshot);
             self.format.note_scope_of_csv(&snapshot.scope);
             stdout::print(|out| match self.format.get() {

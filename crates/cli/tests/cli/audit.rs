@@ -49,15 +49,28 @@ fn each_wrong_setting_is_found_once() {
         ("node03", "sm_lid = 999", "wrong-manager", "warning", "at LID 999"),
         ("node03", &lanes("15, 1"), "sl-unusable", "error", "SL 0 is mapped to VL 15"),
         ("node03", &lanes("0, 15"), "sl-unusable", "notice", "SL 1 is mapped to VL 15"),
-        ("leaf00-01:3", &lanes("0, 9"), "sl-unusable", "warning", "SL 1 on VL 9: leaf00-01:3"),
+        (
+            "leaf00-01:3",
+            &lanes("0, 9"),
+            "sl-unusable",
+            "warning",
+            "SL 1 is mapped to VL 9 on leaf00-01:3",
+        ),
         (
             "leaf00-01:3",
             "vl_weights = [4, 4, 0, 4, 4, 4, 4, 4]",
             "sl-unusable",
             "warning",
-            "SL 2, 10",
+            "service levels 2 and 10 are mapped",
         ),
         ("node03", &lanes("0, 0"), "settings-differ", "warning", "SL2VL differs on 1 port"),
+        (
+            "leaf00-01:1",
+            "enforces_partitions = true",
+            "settings-differ",
+            "warning",
+            "is set for both directions on leaf00-01:1, but is off on 7 similar ports",
+        ),
         ("leaf00-01:3", "head_of_queue_life = 9", "settings-differ", "warning", "9 on leaf00-01:3"),
     ] {
         let site = site(&[&format!("kind = 'settings', at = '{at}', {keys}")]);
@@ -166,6 +179,38 @@ fn partitions_are_listed_by_host_range() {
 }
 
 #[test]
+fn hosts_that_cannot_talk_get_their_partitions_and_a_next_step() {
+    let site = site(&[
+        "kind = 'settings', at = 'node03', pkeys = [0x7fff, 0x8012]",
+        "kind = 'settings', at = 'node05', pkeys = [0x7fff, 0x8013]",
+    ]);
+    let text = site.run("partitions node03 node05 --sim s.toml").out;
+    for words in [
+        "node03 is a full member of 0x0012, and a limited member of 0x7fff.",
+        "node05 is a full member of 0x0013,",
+        "-> To let them talk, put both in one partition",
+    ] {
+        assert!(text.contains(words), "{text}");
+    }
+}
+
+#[test]
+fn whether_a_virtual_port_can_talk_is_unknown() {
+    let site = site(&[
+        "kind = 'virtual-port', at = 'node03', guid = '0x1122334455667701', description = 'vm1 mlx5_0'",
+        "kind = 'virtual-port', at = 'node03', guid = '0x1122334455667702', description = 'node03 mlx5_2', lid = 900",
+    ]);
+    for pair in ["vm1 node01", "node01 900", "vm1 0x1122334455667702"] {
+        let run = site.run(&format!("partitions {pair} --sim s.toml"));
+        assert!(run.status == 3 && run.out.contains("virtual ports are not read"), "{}", run.out);
+        let answer = site.run(&format!("partitions {pair} --sim s.toml --json")).json();
+        assert_eq!(json!([answer["can_talk"], answer["usable"]]), json!([null, []]));
+    }
+    assert_eq!(site.run("partitions node03 node01 --sim s.toml").status, 0);
+    assert!(site.run("partitions vm1 --sim s.toml").err.contains("of its physical port"));
+}
+
+#[test]
 fn adaptive_routing_decides_how_routes_are_described() {
     let adaptive = site(&["kind = 'adaptive-routing', sls = [1]"]);
     for (site, words) in
@@ -213,9 +258,7 @@ fn virtual_ports_are_listed_and_stand_for_their_adapter() {
     for target in ["vm1", "0x1122334455667701", "fe80::1122:3344:5566:7702", "900"] {
         assert_eq!(links(target), links("node03"), "{target}");
     }
-    for command in
-        ["check vm1", "route vm1 node07", "impact vm1", "query ni vm1", "partitions vm1 node01"]
-    {
+    for command in ["check vm1", "route vm1 node07", "impact vm1", "query ni vm1"] {
         let run = site.run(&format!("{command} --sim s.toml"));
         assert_eq!(run.status, 0, "{command}: {}", run.err);
     }

@@ -1,5 +1,6 @@
 //! XDR fabrics: planes, chips, and silence to LID-routed SMPs.
 
+mod audit;
 mod cables;
 mod irregular;
 mod repairs;
@@ -144,7 +145,7 @@ fn each_fault_of_a_plane_is_one_finding() {
         (
             "kind = 'moved', at = 'leaf00-01/U2:1', to = 'leaf00-01/U2:2'",
             "plane-miswired",
-            "1 plane of node0",
+            "plane 2 of node03 mlx5_0 is swapped with plane 2 of node04 mlx5_0",
         ),
         (
             "kind = 'moved', at = 'leaf00-01/U2:3', to = 'leaf00-01/U2:9'",
@@ -171,6 +172,12 @@ fn each_fault_of_a_plane_is_one_finding() {
         ("kind = 'mtu', at = 'leaf00-01:3', bytes = 1024", "mtu-mismatch", "leaf00-01/U1:3"),
         ("kind = 'inactive', at = 'spine00-01'", "link-not-active", "spine00-01/U4"),
         ("kind = 'silent', at = 'node03'", "node-unresponsive", "the link on leaf00-01:1 is up"),
+        ("kind = 'silent', at = 'leaf00-01/U3'", "node-unresponsive", "the chip leaf00-01/U3 does"),
+        (
+            "kind = 'silent', at = 'spine00-01/U1'",
+            "node-unresponsive",
+            "the chip spine00-01/U1 does",
+        ),
         ("kind = 'flapping', at = 'node03', every = '300ms'", "link-flapping", "eseat"),
         ("kind = 'sensors', at = 'leaf00-01', dead_fans = [3]", "fan-failed", "fan 3"),
         ("kind = 'sensors', at = 'leaf00-01/U2', dead_supplies = [1]", "supply-failed", "supply 1"),
@@ -224,4 +231,56 @@ fn a_lid_that_moves_is_still_noticed() {
     let report = check(&site(&[swap]), " --interval 10s");
     assert_eq!(codes(&report), ["counters-unreadable"]);
     assert_eq!(report["coverage"]["ports_read"], 96 - 2 * 4);
+}
+
+#[test]
+fn a_hung_chip_is_named_without_the_ports_inside_its_switch() {
+    let site = site(&[]);
+    check(&site, " --state state");
+    write(&site, "1d 1h", &["kind = 'silent', at = 'leaf00-01/U3'"]);
+    for options in ["", " leaf00-01", " --state state"] {
+        let text = site.run(&format!("check --sim xdr.toml{options}")).out;
+        assert!(text.contains("the chip leaf00-01/U3 does not answer"), "{text}");
+        assert!(!text.contains(":146") && text.contains("1 error,"), "{text}");
+    }
+}
+
+#[test]
+fn oversubscription_is_that_of_the_whole_switch() {
+    let report = check(&site(&["kind = 'unplugged', at = 'leaf00-01/U3:3'"]), "");
+    let leaves = &report["tiers"][0];
+    assert_eq!(leaves["worst_switch"], "leaf00-01");
+    assert!((leaves["worst_oversubscription"].as_f64().unwrap() - 1600.0 / 1400.0).abs() < 1e-9);
+}
+
+#[test]
+fn a_swap_of_planes_is_one_finding_and_two_cables_to_work_on() {
+    for (ports, far) in [
+        ([1, 2], ["node03 mlx5_0 port 1", "node04 mlx5_0 port 1"]),
+        ([3, 4], ["spine00-00 port 2", "spine00-01 port 2"]),
+    ] {
+        let [at, to] = ports.map(|port| format!("leaf00-01/U3:{port}"));
+        let site = site(&[&format!("kind = 'moved', at = '{at}', to = '{to}'")]);
+        let report = check(&site, "");
+        assert_eq!(faults(&report), ["plane-miswired"], "{report}");
+        assert_eq!([&report["summary"]["links"], &report["coverage"]["links"]], [8, 8]);
+        let work = site.run("repairs --sim xdr.toml").out;
+        let items: Vec<_> = work.split("\n\n").collect();
+        assert!(items[2].starts_with("The work list has 2 cables"), "{work}");
+        for (far, port) in far.into_iter().zip(ports) {
+            let words = [far, &format!("leaf00-01 port {port}; serial"), "is swapped with plane 3"];
+            assert!(items.iter().any(|item| words.iter().all(|it| item.contains(it))), "{work}");
+        }
+    }
+    let stray = site(&["kind = 'moved', at = 'leaf00-01/U2:3', to = 'leaf00-01/U2:9'"]);
+    assert_eq!(check(&stray, "")["summary"]["links"], 8);
+}
+
+#[test]
+fn the_work_list_does_not_call_a_plane_a_port() {
+    for kind in ["'unplugged'", "'counts', per_second.symbol_error = 40"] {
+        let site = site(&[&format!("at = 'node03:3', kind = {kind}")]);
+        let work = site.run("repairs --sim xdr.toml").out;
+        assert!(work.contains("node03 mlx5_0 port 1"), "{work}");
+    }
 }

@@ -1,5 +1,7 @@
 //! The technicians' work list: one item for each cable.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use ibscope_fabric::cabling::{Comparison, Move};
@@ -67,12 +69,14 @@ pub struct CableEnd {
     pub serial: Option<String>,
     /// The cable's length.
     pub metres: Option<f64>,
+    #[serde(skip)]
+    place: String,
 }
 
 impl CableEnd {
     /// The device and the port, as they are printed on the equipment.
     pub fn place(&self) -> String {
-        place(&self.name)
+        self.place.clone()
     }
 }
 
@@ -98,7 +102,7 @@ impl WorkList {
                 let mut key: Vec<_> = ends.iter().map(|end| lookup.whole_name(end)).collect();
                 key.sort();
                 if listed.insert(key) {
-                    list.items.push(lookup.item(finding, ends));
+                    list.items.push(lookup.item(finding, &ends));
                 }
             }
         }
@@ -138,6 +142,8 @@ struct Lookup<'a> {
     snapshot: &'a Snapshot,
     nodes: HashMap<Guid, NodeId>,
     planes: Planes,
+    /// The snapshot with one link for each cable.
+    joined: OnceCell<Cow<'a, Snapshot>>,
     repairs: &'a [Repair],
     plan: Option<&'a Comparison<'a>>,
     /// The planned nodes that are not in the fabric, by their names.
@@ -159,6 +165,7 @@ impl<'a> Lookup<'a> {
             snapshot,
             nodes: snapshot.nodes().map(|(id, node)| (node.guid, id)).collect(),
             planes: Planes::of(snapshot),
+            joined: OnceCell::new(),
             repairs: checked.collection.memory.as_ref().map_or(&[], |memory| &memory.repairs),
             plan,
             absent: absent.collect(),
@@ -177,6 +184,28 @@ impl<'a> Lookup<'a> {
         port.map_or_else(|| name.clone(), |port| self.snapshot.whole_name_of(port))
     }
 
+    /// The ends of the cable that most planes of the port `name` belong to.
+    fn cable_at(&self, name: &PortName) -> Option<Vec<PortName>> {
+        let joined = self.joined.get_or_init(|| self.planes.join(self.snapshot));
+        let near = self.planes.aggregated_port(self.snapshot, self.port(name)?);
+        let mut ends = [near, joined.port(near)?.peer()?];
+        ends.sort_by_key(|&end| (self.snapshot[end.node].is_switch(), end));
+        Some(ends.map(|end| self.snapshot.whole_name_of(end)).into())
+    }
+
+    /// Each plane of an adapter has a port number, but the cable is plugged into one port.
+    fn place(&self, name: &PortName) -> String {
+        let Self { snapshot, planes, .. } = self;
+        let whole = self.port(name).filter(|it| !snapshot[it.node].is_switch()).and_then(|port| {
+            // Discovery does not see a plane that is down, so the planes that are up tell.
+            let all = snapshot[port.node].ports().iter().map(|it| port.node.port(it.number()));
+            let up = all.filter(|&it| it == port || !snapshot[port].is_cabled());
+            let up = up.filter(|&it| planes.plane_number(snapshot, it).is_some());
+            up.map(|it| planes.aggregated_port(snapshot, it)).filter(|&it| it <= port).max()
+        });
+        whole.map_or_else(|| place(name), |port| place(&snapshot.name_of(port)))
+    }
+
     fn planned_port(&self, name: &PortName) -> Option<PortId> {
         let Some(port) = self.port(name) else {
             return Some(self.absent.get(&name.name)?.port(name.port));
@@ -186,7 +215,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// The cables of `finding` that belong on the list, each by its known ends.
-    fn cables<'f>(&self, finding: &'f Finding) -> Vec<&'f [PortName]> {
+    fn cables(&self, finding: &Finding) -> Vec<Vec<PortName>> {
         let is_work = match finding.code {
             Code::OutOfService | Code::OnProbation | Code::LinkUnexpected => true,
             Code::NodeUnresponsive => needs_pulling(finding),
@@ -196,10 +225,13 @@ impl<'a> Lookup<'a> {
             |ends: &&[PortName]| self.port(&ends[0]).is_some_and(|it| self.snapshot[it].is_down());
         match (finding.subject.kind, finding.code) {
             _ if !is_work => Vec::new(),
-            (SubjectKind::Link, _) => finding.ports.chunks(2).collect(),
-            (SubjectKind::Port, _) => finding.ports.chunks(1).collect(),
+            (_, Code::PlaneMiswired) => {
+                finding.ports.iter().filter_map(|it| self.cable_at(it)).collect()
+            }
+            (SubjectKind::Link, _) => finding.ports.chunks(2).map(Vec::from).collect(),
+            (SubjectKind::Port, _) => finding.ports.chunks(1).map(Vec::from).collect(),
             (_, Code::UplinksFewer | Code::PortsMissing) => {
-                finding.ports.chunks(1).filter(is_down).collect()
+                finding.ports.chunks(1).filter(is_down).map(Vec::from).collect()
             }
             _ => Vec::new(),
         }
@@ -265,14 +297,24 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// The planes of a port share one module, which may have been read through only one of them.
+    fn plane_with_module(&self, port: PortId) -> PortId {
+        let Self { snapshot, planes, .. } = self;
+        let is_plane = |it| snapshot.link(it).is_some_and(|link| planes.is_plane(snapshot, link));
+        let others = planes.ports(snapshot, port).into_iter();
+        let others = others.filter(|&it| is_plane(port) && is_plane(it));
+        [port].into_iter().chain(others).find(|&it| snapshot[it].module().is_some()).unwrap_or(port)
+    }
+
     fn end(&self, name: &PortName) -> CableEnd {
-        let port = self.port(name).map(|port| &self.snapshot[port]);
+        let port = self.port(name).map(|port| &self.snapshot[self.plane_with_module(port)]);
         let module = port.and_then(|port| port.module());
         let planned = self.plan.zip(self.planned_port(name));
         let (rack, unit) =
             planned.map(|(plan, port)| location::of_device(plan, port)).unwrap_or_default();
         CableEnd {
             name: name.clone(),
+            place: self.place(name),
             rack,
             unit,
             part_number: module.and_then(|it| it.part()).map(|part| printable(&part).into_owned()),
@@ -301,7 +343,7 @@ impl<'a> Lookup<'a> {
             }
             Code::LinkUnexpected => "Unplug the cable, unless it should be added to the plan.",
             Code::CableLowPower if finding.action.contains("Replace the module") => {
-                return format!("Replace the module in {}.", place(&finding.ports[0]));
+                return format!("Replace the module in {}.", self.place(&finding.ports[0]));
             }
             Code::CableHot => first_sentence(),
             Code::PlaneMiswired => {

@@ -263,6 +263,22 @@ impl Target {
         found
     }
 
+    /// Whether the target matches a virtual port, and no physical node or port.
+    pub fn is_virtual(&self, snapshot: &Snapshot) -> bool {
+        let is_physical = |found: &Selection| {
+            let node = &snapshot[found.node];
+            match &self.node {
+                Form::Lid(lid) => node.ports().iter().any(|it| it.lids().any(|own| own == *lid)),
+                Form::Guid(guid) => node.guids().any(|own| own == *guid),
+                Form::Gid(gid) => node.ports().iter().any(|it| it.guid == Some(gid.guid())),
+                Form::Route(_) => true,
+                Form::Name(name) => node.is_called(name) || node.is_part_of(name),
+            }
+        };
+        let matches = self.matches(snapshot);
+        !matches.is_empty() && !matches.iter().any(is_physical)
+    }
+
     fn nodes(
         &self,
         snapshot: &Snapshot,

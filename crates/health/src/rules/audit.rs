@@ -16,6 +16,7 @@ use ibscope_fabric::{PortId, some_of};
 
 use crate::context::Context;
 use crate::draft::Draft;
+use crate::words::count;
 
 const RULES: &[fn(&Context<'_>) -> Vec<Draft>] = &[
     managers::check,
@@ -36,4 +37,9 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
 fn some_ports(context: &Context<'_>, ports: &[PortId]) -> String {
     let names: Vec<_> = ports.iter().map(|&port| context.name(port).to_string()).collect();
     some_of(&names, 4)
+}
+
+/// As in "2 ports". The planes of a port count once.
+fn count_ports(context: &Context<'_>, ports: &[PortId], noun: &str) -> String {
+    count(context.planes.count_ports(context.snapshot, ports), noun)
 }

@@ -40,6 +40,7 @@ pub(super) fn check(context: &Context<'_>, cables: &Context<'_>) -> Vec<Draft> {
     planes.retain(|&port| {
         cables.snapshot[context.planes.aggregated_port(snapshot, port)].peer_unread.is_none()
     });
+    drafts.extend(super::silent_chips::take(context, &mut planes));
     drafts.extend(silent_ports(context, planes));
     let nodes = context.scope.nodes(snapshot);
     drafts.extend(nodes.filter_map(|(id, node)| answered_in_part(context, id, node)));

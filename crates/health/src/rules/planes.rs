@@ -14,7 +14,7 @@ use crate::words::count;
 use crate::{Code, Severity};
 
 /// The most planes of a port, and the chips of a Q3400.
-const PLANES: usize = 4;
+pub(super) const PLANES: usize = 4;
 
 /// An adapter's aggregated port, or a switch's aggregated port that leads to another switch.
 struct Aggregate {
@@ -25,21 +25,28 @@ struct Aggregate {
     peer: PortId,
 }
 
+/// An aggregated port, and those of its planes that lead to the wrong place.
+struct Miswired<'a> {
+    aggregate: &'a Aggregate,
+    strays: Vec<[PortId; 2]>,
+}
+
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
     let aggregates = aggregates(context);
-    let mut drafts = Vec::new();
+    let mut faults = Vec::new();
     let mut miswired = BTreeSet::new();
     let usual_chips = usual_chips(context, &aggregates);
     for aggregate in &aggregates {
         let strays = strays(context, aggregate, &usual_chips);
         let is_new = strays.iter().any(|&[near, _]| !miswired.contains(&whole(context, near)));
-        if is_new && is_in_scope(context, aggregate) {
-            drafts.push(miswired_planes(context, aggregate, &strays));
-        }
         if !strays.is_empty() {
             miswired.extend(aggregate.planes.iter().flatten().map(|&end| whole(context, end)));
         }
+        faults.extend(is_new.then_some(Miswired { aggregate, strays }));
     }
+    let mut groups = entangled(context, &faults);
+    groups.retain(|group| group.iter().any(|it| is_in_scope(context, it.aggregate)));
+    let mut drafts: Vec<_> = groups.iter().map(|group| miswired_planes(context, group)).collect();
     let in_order = aggregates.iter().filter(|aggregate| !miswired.contains(&aggregate.port));
     drafts.extend(missing(context, &aggregates, in_order));
     drafts
@@ -128,21 +135,63 @@ fn cables(context: &Context<'_>, aggregate: &Aggregate) -> Vec<PortId> {
     keys.collect()
 }
 
-fn miswired_planes(context: &Context<'_>, aggregate: &Aggregate, strays: &[[PortId; 2]]) -> Draft {
-    let message = format!(
-        "{} of {} {} to the wrong port or the wrong chip",
-        count(strays.len(), "plane"),
-        name(context, aggregate.port),
-        if strays.len() == 1 { "leads" } else { "lead" }
-    );
+/// Groups the faults whose planes meet at some port, as those of a swap do.
+fn entangled<'a>(context: &Context<'_>, faults: &'a [Miswired<'a>]) -> Vec<Vec<&'a Miswired<'a>>> {
+    let ports =
+        |at: usize| faults[at].aggregate.planes.iter().flatten().map(|&it| whole(context, it));
+    let mut by_port = BTreeMap::<PortId, Vec<usize>>::new();
+    for at in 0..faults.len() {
+        ports(at).for_each(|port| by_port.entry(port).or_default().push(at));
+    }
+    let mut groups = Vec::new();
+    for first in 0..faults.len() {
+        let mut group = BTreeSet::new();
+        let mut open: Vec<_> = ports(first).collect();
+        while let Some(port) = open.pop() {
+            for at in by_port.remove(&port).unwrap_or_default() {
+                if group.insert(at) {
+                    open.extend(ports(at));
+                }
+            }
+        }
+        groups.extend((!group.is_empty()).then(|| group.iter().map(|&at| &faults[at]).collect()));
+    }
+    groups
+}
+
+/// The message, if `group` is two ports that each have one plane at the other's peer.
+fn swap(context: &Context<'_>, group: &[&Miswired<'_>]) -> Option<String> {
+    let &[a, b] = group else { return None };
+    let plane = |own: &Miswired<'_>, other: &Miswired<'_>| {
+        let [[near, far]] = own.strays[..] else { return None };
+        let number = context.planes.plane_number(context.snapshot, near)?;
+        (whole(context, far) == other.aggregate.peer && own.aggregate.peer != other.aggregate.peer)
+            .then(|| format!("plane {number} of {}", name(context, own.aggregate.port)))
+    };
+    let [first, second] = [a, b].map(|it| name(context, it.aggregate.peer));
+    Some(format!("{} is swapped with {}, between {first} and {second}", plane(a, b)?, plane(b, a)?))
+}
+
+fn miswired_planes(context: &Context<'_>, group: &[&Miswired<'_>]) -> Draft {
+    let strays: Vec<_> = group.iter().flat_map(|it| &it.strays).collect();
+    let message = swap(context, group).unwrap_or_else(|| {
+        let ports: Vec<_> = group.iter().map(|it| name(context, it.aggregate.port)).collect();
+        format!(
+            "{} of {} {} to the wrong port or the wrong chip",
+            count(strays.len(), "plane"),
+            some_of(&ports, 4),
+            if strays.len() == 1 { "leads" } else { "lead" }
+        )
+    });
     let names = |ends: &[PortId; 2]| ends.map(|end| context.name(end));
-    let lines =
-        aggregate.planes.iter().map(names).map(|[near, far]| format!("{near} leads to {far}"));
-    Draft::new(About::link(&names(&strays[0])), Code::PlaneMiswired, Severity::Error, message)
-        .links(strays.iter().map(names))
-        .symptom_of(cables(context, aggregate))
+    let planes = group.iter().flat_map(|it| &it.aggregate.planes);
+    let lines = planes.map(names).map(|[near, far]| format!("{near} leads to {far}"));
+    let which = if group.len() == 1 { "this cable" } else { "these cables" };
+    Draft::new(About::link(&names(strays[0])), Code::PlaneMiswired, Severity::Error, message)
+        .links(strays.into_iter().map(names))
+        .symptom_of(group.iter().flat_map(|it| cables(context, it.aggregate)))
         .evidence(lines)
-        .action("All planes of a port must lead to one port, in order. Check the fibres, the patch panel and any splitter of this cable.")
+        .action(format!("All planes of a port must lead to one port, in order. Check the fibres, the patch panel and any splitter of {which}."))
 }
 
 /// A port has one, two or four planes, and a switch has as many chips.

@@ -1,5 +1,6 @@
 //! The planes of one cable, as one link.
 
+use std::cmp::Reverse;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
@@ -42,6 +43,33 @@ impl Planes {
         let mut seen = HashSet::default();
         let all = links.filter(|link| !link.joins_chips()).map(|link| self.link(snapshot, link));
         all.filter(move |link| link.planes().len() == 1 || seen.insert(link.first.ends()))
+    }
+
+    /// The planes of each cable among `links`. A miswired plane is no cable of its own: it counts
+    /// with the other planes of its adapter, or else with those of one of its switch ports.
+    pub fn by_cable<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        links: impl Iterator<Item = Link<'a>>,
+    ) -> Vec<Vec<Link<'a>>> {
+        let mut parts = self.group(snapshot, links.map(|link| (link, ())));
+        parts.sort_by_key(|(part, ())| Reverse(part.all_planes));
+        let mut cables: Vec<Vec<Link<'a>>> = Vec::new();
+        let mut places = HashMap::<PortId, usize>::default();
+        for (part, ()) in parts {
+            let ends = match part.first {
+                link if !self.is_plane(snapshot, link) => &[],
+                link if link.joins_switches() => &part.ends[..],
+                _ => &part.ends[1..],
+            };
+            if let Some(&place) = ends.iter().find_map(|end| places.get(end)) {
+                cables[place].extend(part.planes);
+            } else {
+                places.extend(ends.iter().map(|&end| (end, cables.len())));
+                cables.push(part.planes);
+            }
+        }
+        cables
     }
 
     /// Joins those of `links` that are planes of one cable and have equal values. Unlike in

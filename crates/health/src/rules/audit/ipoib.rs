@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use ibscope_fabric::{IpoibGroup, PortId, Snapshot};
 use ibscope_wire::smp::PortState;
 
+use super::count_ports;
 use crate::context::Context;
 use crate::draft::{About, Draft};
-use crate::words::count;
 use crate::{Code, Severity};
 
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
@@ -47,7 +47,7 @@ fn draft(context: &Context<'_>, group: &IpoibGroup, refused: &[(PortId, String)]
         [group.mtu.map(|mtu| format!("MTU {mtu}")), group.gbps.map(|gbps| format!("{gbps} Gb/s"))];
     let message = format!(
         "{} cannot join the IPoIB group of partition {:#06x}, which needs {}",
-        count(refused.len(), "port"),
+        count_ports(context, &Vec::from_iter(refused.iter().map(|it| it.0)), "port"),
         group.pkey,
         Vec::from_iter(needs.into_iter().flatten()).join(" and ")
     );

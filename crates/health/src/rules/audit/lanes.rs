@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use ibscope_fabric::{Port, PortId, Snapshot, bit_ranges, set_bits};
 
-use super::some_ports;
+use super::{count_ports, some_ports};
 use crate::context::Context;
 use crate::draft::{About, Draft};
-use crate::words::count;
 use crate::{Code, Severity};
 
 const MANAGEMENT_VL: u8 = 15;
@@ -100,12 +99,12 @@ fn draft(
         Problem::Vl15 => ("vl15", "VL 15, which drops the packets", "Correct qos_sl2vl"),
         Problem::NotOperational => (
             "not-operational",
-            "a VL that the link does not run, so the packets are dropped",
+            "a virtual lane (VL) that the link does not run, so the packets are dropped",
             "Set qos TRUE, and match qos_sl2vl to max_op_vls",
         ),
         Problem::NoWeight => (
             "no-weight",
-            "a VL that has no weight, so the packets may never be sent",
+            "a virtual lane (VL) that has no weight, so the packets may never be sent",
             "Give the VL a weight in qos_vlarb_low or qos_vlarb_high",
         ),
     };
@@ -121,26 +120,21 @@ fn draft(
     } else {
         Severity::Warning
     };
-    let verb = if set_bits(sls).count() == 1 { "is" } else { "are" };
     let message = format!(
-        "on {}, SL {} {verb} mapped to {fault}",
-        count(ports().count(), "port"),
-        bit_ranges(sls)
+        "on {}, {} mapped to {fault}",
+        count_ports(context, &Vec::from_iter(ports()), "port"),
+        with_verb("service level", sls)
     );
     let usage = match sls & in_use {
         0 => "this does harm only if a job or a storage system uses such an SL".to_owned(),
         used => format!(
-            "SL {} is in use by default, by the subnet manager or by IPoIB",
-            bit_ranges(used)
+            "{} in use by default, by the subnet manager or by IPoIB",
+            with_verb("SL", used)
         ),
     };
     let lines = groups.iter().map(|(Affected { sls, vls }, ports)| {
-        format!(
-            "SL {} on VL {}: {}",
-            bit_ranges(*sls),
-            bit_ranges(*vls),
-            some_ports(context, ports)
-        )
+        let ports = some_ports(context, ports);
+        format!("{} mapped to {} on {ports}", with_verb("SL", *sls), numbered("VL", *vls))
     });
     Draft::new(About::subnet(topic), Code::SlUnusable, severity, message)
         .ports(ports().map(|port| context.name(port)))
@@ -149,4 +143,19 @@ fn draft(
         .action(format!(
             "{remedy} in the subnet manager's configuration, and restart the subnet manager. If the configuration is right, look for a tool that changes these ports."
         ))
+}
+
+/// As in "SL 0" or "SLs 0, 4-6 and 8".
+fn numbered(noun: &str, bits: u16) -> String {
+    let ending = if set_bits(bits).count() == 1 { "" } else { "s" };
+    let ranges = bit_ranges(bits);
+    match ranges.rsplit_once(", ") {
+        Some((others, last)) => format!("{noun}s {others} and {last}"),
+        None => format!("{noun}{ending} {ranges}"),
+    }
+}
+
+/// As in "SL 0 is" or "SLs 0 and 8 are".
+fn with_verb(noun: &str, bits: u16) -> String {
+    format!("{} {}", numbered(noun, bits), if set_bits(bits).count() == 1 { "is" } else { "are" })
 }

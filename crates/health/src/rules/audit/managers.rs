@@ -6,9 +6,9 @@ use ibscope_fabric::{PortId, SubnetManager};
 use ibscope_wire::Lid;
 use ibscope_wire::smp::{PortState, SmInfo, SmState};
 
+use super::count_ports;
 use crate::context::Context;
 use crate::draft::{About, Draft};
-use crate::words::count;
 use crate::{Code, Severity};
 
 fn state(manager: &SubnetManager) -> Option<SmState> {
@@ -58,10 +58,11 @@ fn followers_of_others(context: &Context<'_>, master: PortId) -> Vec<Draft> {
         }
     }
     let draft = |(lid, ports): (Lid, Vec<PortId>)| {
-        let verb = if ports.len() == 1 { "expects" } else { "expect" };
+        let is_one = context.planes.count_ports(snapshot, &ports) == 1;
+        let verb = if is_one { "expects" } else { "expect" };
         let message = format!(
             "{} {verb} the subnet manager at LID {lid}, but the master is at LID {master_lid}",
-            count(ports.len(), "port")
+            count_ports(context, &ports, "port")
         );
         let owner = snapshot.ports().find(|(_, port)| port.lid == Some(lid));
         let owner = owner.map_or("no port".into(), |(id, _)| context.name(id).to_string());

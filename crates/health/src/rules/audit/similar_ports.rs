@@ -6,10 +6,9 @@ use std::collections::BTreeMap;
 use ibscope_fabric::{Port, PortId, Snapshot};
 use ibscope_wire::smp::{PortInfo, PortState};
 
-use super::{lanes, some_ports};
+use super::{count_ports, lanes, some_ports};
 use crate::context::Context;
 use crate::draft::{About, Draft};
-use crate::words::count;
 use crate::{Code, Severity};
 
 /// A port and the other end of its link.
@@ -54,9 +53,9 @@ const SETTINGS: [Setting; 12] = [
     ("VLStallCount", |it| it.of_switch(it.info.vl_stall_count())),
     ("PartitionEnforcement", |it| {
         it.of_switch(match (it.info.inbound_enforcement(), it.info.outbound_enforcement()) {
-            (true, true) => "both",
-            (true, false) => "in",
-            (false, true) => "out",
+            (true, true) => "set for both directions",
+            (true, false) => "set only for inbound packets",
+            (false, true) => "set only for outbound packets",
             (false, false) => "off",
         })
     }),
@@ -126,20 +125,20 @@ pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
             };
             for (value, few) in groups.iter().filter(|(value, _)| *value != usual) {
                 lines.push(format!(
-                    "{value} on {}; {} similar ports have {usual}",
+                    "{name} is {value} on {}, but is {usual} on {}",
                     some_ports(context, few),
-                    most.len()
+                    count_ports(context, most, "similar port")
                 ));
-                ports.extend(few.iter().map(|&port| context.name(port)));
+                ports.extend_from_slice(few);
             }
         }
         let message = format!(
             "{name} differs on {} from that of most similar ports",
-            count(ports.len(), "port")
+            count_ports(context, &ports, "port")
         );
         (!ports.is_empty()).then(|| {
             Draft::new(About::subnet(name), Code::SettingsDiffer, Severity::Warning, message)
-                .ports(ports)
+                .ports(ports.iter().map(|&port| context.name(port)))
                 .evidence(lines)
                 .action("Make the subnet manager sweep again (for OpenSM, send it SIGHUP). If the setting still differs, look for a tool or a QoS policy that sets it.")
         })

@@ -1,5 +1,7 @@
 //! `key-violations`: a port drops packets that have the wrong key.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ibscope_fabric::PortId;
 use ibscope_fabric::settings::violations;
 
@@ -17,11 +19,23 @@ const KEYS: [(&str, &str); 3] = [
     ("Q_Key", "Find the application that sends datagrams with a wrong Q_Key."),
 ];
 
+/// A key's place in [`KEYS`], and how its count rose.
+type Rise = (usize, String);
+
 pub(super) fn check(context: &Context<'_>) -> Vec<Draft> {
-    context.snapshot.ports().filter_map(|(id, _)| find(context, id)).collect()
+    let snapshot = context.snapshot;
+    let mut ports = BTreeMap::<PortId, Vec<(PortId, Vec<Rise>)>>::new();
+    for (id, _) in snapshot.ports() {
+        let Some(rises) = rises(context, id) else { continue };
+        let is_ordinary =
+            snapshot.link(id).is_some_and(|it| !context.planes.is_plane(snapshot, it));
+        let whole = if is_ordinary { id } else { context.planes.aggregated_port(snapshot, id) };
+        ports.entry(whole).or_default().push((id, rises));
+    }
+    ports.iter().map(|(&port, planes)| draft(context, port, planes)).collect()
 }
 
-fn find(context: &Context<'_>, id: PortId) -> Option<Draft> {
+fn rises(context: &Context<'_>, id: PortId) -> Option<Vec<Rise>> {
     let port = &context.snapshot[id];
     let readings = port.settings.as_ref().and_then(|settings| settings.violations);
     let now = readings.map_or(violations(port.info.as_ref()?), |[_, second]| second);
@@ -34,23 +48,24 @@ fn find(context: &Context<'_>, id: PortId) -> Option<Draft> {
         let (before, when) = starts.iter().find_map(|&(start, when)| {
             start.map(|start| (start[key], when)).filter(|&(before, _)| before < now[key])
         })?;
-        let (name, action) = KEYS[key];
-        Some((name, format!("{name} violations rose from {before} to {} {when}", now[key]), action))
+        Some((key, format!("{} violations rose from {before} to {} {when}", KEYS[key].0, now[key])))
     });
-    let rises: Vec<_> = rises.collect();
-    if rises.is_empty() {
-        return None;
-    }
-    let names: Vec<_> = rises.iter().map(|rise| rise.0).collect();
-    let actions: Vec<_> = rises.iter().map(|rise| rise.2).collect();
-    let name = context.name(id);
+    Some(rises.collect::<Vec<_>>()).filter(|rises| !rises.is_empty())
+}
+
+fn draft(context: &Context<'_>, port: PortId, planes: &[(PortId, Vec<Rise>)]) -> Draft {
+    let keys: BTreeSet<_> = planes.iter().flat_map(|(_, rises)| rises).map(|rise| rise.0).collect();
+    let (names, actions): (Vec<_>, Vec<_>) = keys.into_iter().map(|key| KEYS[key]).unzip();
+    let lines = planes.iter().flat_map(|(plane, rises)| {
+        let place = (planes.len() > 1).then(|| format!("on {}, ", context.name(*plane)));
+        rises.iter().map(move |(_, rise)| format!("{}{rise}", place.as_deref().unwrap_or_default()))
+    });
     let message = format!("the port drops packets that have a wrong {}", names.join(" or "));
-    let draft = Draft::new(About::port(&name), Code::KeyViolations, Severity::Warning, message)
-        .place([name])
-        .evidence(rises.into_iter().map(|rise| rise.1))
+    Draft::new(About::port(&context.name(port)), Code::KeyViolations, Severity::Warning, message)
+        .ports(planes.iter().map(|&(plane, _)| context.name(plane)))
+        .evidence(lines)
         .action(format!(
             "{} The subnet manager's log names the sender, if the port sends traps.",
             actions.join(" ")
-        ));
-    Some(draft)
+        ))
 }
