@@ -97,7 +97,7 @@ impl Source {
             warn(format!("left out, because their descriptions have no host name: {names}"));
         }
         let knows_all_hosts = !expected.is_empty() || options.hosts.is_some();
-        let gaps = empty_host_ports(now);
+        let gaps = empty_host_ports(now, options.adapters.as_ref());
         if !knows_all_hosts && !gaps.is_empty() {
             warn(format!(
                 "hosts may be missing, because these ports have no link although other leaves have hosts there: {}. To keep the place of a host that is down, add --expect FILE, or run ibscope check while the host is up",
@@ -178,23 +178,37 @@ fn with_missing_links(comparison: &Comparison<'_>) -> Snapshot {
     fabric
 }
 
-/// The leaves' ports that probably lack a host. Such a port has no link, although at least half of
-/// the leaves have a host on that number. It also lies between two hosts, or its leaf has fewer
-/// hosts than the median leaf.
-fn empty_host_ports(snapshot: &Snapshot) -> Vec<String> {
-    let links = snapshot.links().filter(|link| link.nodes()[0].is_switch());
-    let links = links.filter(|link| !link.joins_switches() && !link.is_internal());
-    let mut leaves = BTreeMap::<NodeId, BTreeSet<u8>>::new();
+/// The leaves' ports that probably lack a host. A leaf is compared with the leaves of the same
+/// rail, which are those whose first adapter has the same name.
+fn empty_host_ports(snapshot: &Snapshot, adapters: Option<&AdapterNames>) -> Vec<String> {
+    let mut rail_of_leaf = HashMap::new();
+    let mut rails = BTreeMap::<_, BTreeMap<NodeId, BTreeSet<u8>>>::new();
+    for link in snapshot.links().filter(|link| !link.joins_switches() && !link.is_internal()) {
+        let [switch, adapter] = link.nodes();
+        if switch.is_switch() && adapters.is_none_or(|names| names.matches(adapter)) {
+            let PortId { node, number } = link.ends()[0];
+            let rail = *rail_of_leaf.entry(node).or_insert(adapter.adapter_name());
+            rails.entry(rail).or_default().entry(node).or_default().insert(number);
+        }
+    }
+    rails.values().flat_map(|leaves| empty_ports_of_rail(snapshot, leaves)).collect()
+}
+
+/// Such a port has no link, although at least half of the leaves have a host on that number. It
+/// also lies between two hosts, or its leaf has fewer hosts than the median leaf.
+fn empty_ports_of_rail(
+    snapshot: &Snapshot,
+    leaves: &BTreeMap<NodeId, BTreeSet<u8>>,
+) -> Vec<String> {
     let mut hosts_by_port = BTreeMap::<u8, usize>::new();
-    for PortId { node, number } in links.map(|link| link.ends()[0]) {
-        leaves.entry(node).or_default().insert(number);
+    for &number in leaves.values().flatten() {
         *hosts_by_port.entry(number).or_default() += 1;
     }
     hosts_by_port.retain(|_, hosts| *hosts * 2 >= leaves.len());
     let mut sizes: Vec<_> = leaves.values().map(BTreeSet::len).collect();
     sizes.sort_unstable();
     let mut empty = Vec::new();
-    for (&leaf, used) in &leaves {
+    for (&leaf, used) in leaves {
         for number in hosts_by_port.keys() {
             let is_between = used.first() < Some(number) && Some(number) < used.last();
             if (is_between || used.len() < sizes[sizes.len() / 2])
