@@ -1,6 +1,6 @@
 //! Reading what the subnet manager has configured, for docs/audit.md. Only Gets are sent.
 //!
-//! Each function adds one kind of data to a [`Snapshot`](crate::Snapshot). What a device refuses is
+//! Each function adds one kind of data to a [`Snapshot`]. What a device refuses is
 //! stored as unknown, with the reason.
 
 mod groups;
