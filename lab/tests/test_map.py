@@ -315,7 +315,7 @@ def test_a_switch_shows_its_sensors(page, tmp_path):
     open_scenario(page, tmp_path, TREE + faults)
     for switch, shown, stressed in [
         ("leaf00-00", r"Model SIM-D2F0 Serial SIM\w+ Chip 52 °C Fans 12 at .* 140 W, 140 W", []),
-        ("leaf00-01", r".* Supplies 140 W, 140 W", ["107 °C", "12, fan 3 FAILED"]),
+        ("leaf00-01", r".* Supplies 140 W, 140 W", ["107 °C", "1 of 12 FAILED (fan 3)"]),
         ("leaf00-02", r".* Chip 52 °C .*", ["280 W, FAILED"]),
         ("leaf00-03", r"Its sensors were not read\.", []),
     ]:

@@ -71,6 +71,7 @@ impl Collection {
         check.missing_hosts.clone_from(&self.missing_hosts);
         check.routes = self.has_routes;
         check.audit = self.has_audit;
+        check.has_port_keys = self.has_port_keys;
         check.policy = config.policy.clone();
         check.plan = config.plan.as_ref().filter(|_| self.host.is_none());
         check.expected_rate = config.expected_rate;

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use ibscope_capture::{Channel, Misses};
 use ibscope_fabric::local::{Need, Wanted};
-use ibscope_fabric::{Client, Engine, Limits, Snapshot, Stats, Transport, count, survey};
+use ibscope_fabric::{Client, Engine, KeyFile, Limits, Snapshot, Stats, Transport, count, survey};
 use ibscope_host::SrpInitiator;
 use ibscope_sim::{SimulatedInitiator, Simulator};
-use ibscope_wire::{Guid, Lid};
+use ibscope_wire::{Guid, Key, Lid};
 
 use crate::error::{Error, Result};
 use crate::key_folder::KeyFolder;
@@ -26,6 +26,7 @@ use crate::{files, local_link};
 pub struct Connection {
     engine: Engine,
     key_folder: Option<KeyFolder>,
+    has_m_key: bool,
     observer: Arc<dyn Observer>,
     /// The step that is under way, for the observer.
     step: Rc<Cell<&'static str>>,
@@ -171,6 +172,7 @@ impl Connection {
         Ok(Self {
             engine,
             key_folder: key_folder.transpose()?,
+            has_m_key: source.m_key != Key::default(),
             observer: source.observer.clone(),
             step,
             misses,
@@ -229,8 +231,30 @@ impl Connection {
     fn explain_failure(&self, found: Result<Snapshot, ibscope_fabric::Error>) -> Result<Snapshot> {
         found.or_else(|error| {
             self.check()?;
-            Err(Error::local_node_is_silent(error))
+            Err(Error::local_node_is_silent(error, &self.local_key_advice()))
         })
+    }
+
+    /// Whether `file` of the key folder gives any key.
+    pub(crate) fn has_keys_from(&self, file: KeyFile) -> bool {
+        self.key_folder.as_ref().is_some_and(|folder| folder.has_keys_from(file))
+    }
+
+    /// What to do if the local node is silent.
+    pub(crate) fn local_key_advice(&self) -> String {
+        match &self.key_folder {
+            Some(folder) => folder.local_advice(),
+            None if self.has_m_key => {
+                "check the M_Key; if each port has its own key, pass --key-dir".into()
+            }
+            None => "if the fabric uses an M_Key, pass --m-key or --key-dir".into(),
+        }
+    }
+
+    /// What to check in the key folder if an SMP gets no answer. `is_by_lid` tells whether the SMP
+    /// went to a LID without a discovery.
+    pub fn key_advice(&self, is_by_lid: bool) -> Option<String> {
+        self.key_folder.as_ref()?.advice(is_by_lid)
     }
 
     /// How many MADs were sent, lost and repeated so far.

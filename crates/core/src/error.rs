@@ -60,10 +60,8 @@ impl Error {
         Self::System { action: "handle signals".into(), cause }
     }
 
-    pub(crate) fn local_node_is_silent(cause: impl Display) -> Self {
-        Self::Unreachable(format!(
-            "the local node does not answer ({cause}); if the fabric uses an M_Key, pass --m-key or --key-dir"
-        ))
+    pub(crate) fn local_node_is_silent(cause: impl Display, advice: &str) -> Self {
+        Self::Unreachable(format!("the local node does not answer ({cause}); {advice}"))
     }
 }
 

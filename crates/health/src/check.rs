@@ -39,6 +39,8 @@ pub struct Check<'a> {
     pub routes: bool,
     /// Whether to audit the configuration, for the whole subnet.
     pub audit: bool,
+    /// Whether the fabric was read with the M_Keys of a guid2mkey file.
+    pub has_port_keys: bool,
     /// Thresholds and silences.
     pub policy: Policy,
     /// The date against which silences expire. Without a date, no silence expires.
@@ -61,6 +63,7 @@ impl<'a> Check<'a> {
             plan: None,
             routes: false,
             audit: false,
+            has_port_keys: false,
             policy: Policy::default(),
             today: None,
         }

@@ -75,6 +75,7 @@ pub(crate) struct Context<'a> {
     pub(crate) routing: Option<Routing<'a>>,
     pub(crate) site_routing: SiteRouting,
     pub(crate) audit: bool,
+    pub(crate) has_port_keys: bool,
 }
 
 /// A link, or the one known end of a cable whose other end is silent.
@@ -171,6 +172,7 @@ impl<'a> Context<'a> {
             routing: check.routes.then(|| routing::follow_all(snapshot)),
             site_routing: check.policy.routing,
             audit: check.audit,
+            has_port_keys: check.has_port_keys,
         }
     }
 

@@ -1,5 +1,7 @@
 //! What a check left out, why, and how to check it.
 
+pub(crate) mod registers;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -129,23 +131,8 @@ fn of_fabric(context: &Context<'_>, coverage: &FabricCoverage) -> Vec<Unchecked>
             None,
         ));
     }
-    let lacks_module = |&id: &PortId| {
-        snapshot.may_have_registers(id)
-            && snapshot[id.node].firmware.as_ref().is_none_or(|info| info.offers_registers())
-            && snapshot[id].phy.as_ref().is_none_or(|phy| phy.module.is_none())
-            && snapshot.link(id).is_some_and(|link| !link.is_internal())
-    };
-    let modules = ports().filter(lacks_module).count();
-    if modules > 0 {
-        let remedy = match snapshot.dumped_by {
-            Some(_) => "run ibdiagnet with --get_cable_info, and name its folder",
-            None => "use --phy",
-        };
-        list.push(Unchecked::on_request(
-            format!("the optics of {}", count(modules, "port")),
-            remedy,
-        ));
-    }
+    list.extend(registers::silent_devices(context));
+    list.extend(registers::optics(context));
     if context.routing.is_none() {
         let is_imported =
             snapshot.nodes().all(|(_, node)| node.route.is_none() && node.routes.is_none())

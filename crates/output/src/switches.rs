@@ -140,14 +140,23 @@ impl<'a> Row<'a> {
     }
 }
 
-/// As in "12 at 5500-6200 rpm" or "12, fan 3 FAILED".
+fn has_failed(inventory: &Inventory, fan: &Fan) -> bool {
+    fan.too_fast == Some(true) || inventory.failed_fans().any(|failed| failed.index == fan.index)
+}
+
+/// As in "12 at 5500-6200 rpm" or "1 of 12 FAILED (fan 3)".
 pub(crate) fn fan_words(inventory: &Inventory) -> Option<String> {
     let fans = inventory.fans.as_deref()?;
-    let failed: Vec<_> = inventory.failed_fans().map(|fan| fan.index.to_string()).collect();
+    let failed = fans.iter().filter(|fan| has_failed(inventory, fan));
+    let failed: Vec<_> = failed.map(|fan| fan.index.to_string()).collect();
     let speeds = || fans.iter().filter_map(|fan| fan.rpm);
     Some(match speeds().min().zip(speeds().max()) {
         _ if fans.is_empty() => "none".into(),
-        _ if !failed.is_empty() => format!("{}, fan {} FAILED", fans.len(), failed.join(", ")),
+        _ if failed.len() == fans.len() => format!("{0} of {0} FAILED", fans.len()),
+        _ if !failed.is_empty() => {
+            let noun = if failed.len() == 1 { "fan" } else { "fans" };
+            format!("{} of {} FAILED ({noun} {})", failed.len(), fans.len(), failed.join(", "))
+        }
         Some((least, most)) => format!("{} at {least}-{most} rpm", fans.len()),
         None => format!("{}, speed unknown", fans.len()),
     })
@@ -312,11 +321,14 @@ fn details(out: &mut dyn Write, row: &Row<'_>) -> io::Result<()> {
         lines.push(format!("supply {}\t{}", supply.index, printable(&facts)));
     }
     for fan in row.fans.unwrap_or_default() {
-        lines.push(format!(
-            "fan {}\t{}",
-            fan.index,
-            or(fan.rpm.map(|rpm| format!("{rpm} rpm")), "-")
-        ));
+        let speed = or(fan.rpm.map(|rpm| format!("{rpm} rpm")), "-");
+        let is_failed = row.inventory.is_some_and(|inventory| has_failed(inventory, fan));
+        let state = match fan.rpm {
+            _ if !is_failed => speed,
+            Some(_) => format!("{speed}, FAILED"),
+            None => "FAILED".into(),
+        };
+        lines.push(format!("fan {}\t{state}", fan.index));
     }
     if lines.is_empty() {
         return Ok(());

@@ -84,6 +84,9 @@ impl Query {
         }
         let (mut connection, subjects) =
             connect_to(&target, attribute, self.access, self.node_name_map)?;
+        let is_by_lid = matches!(target.destination(), Some(Destination::Lid(_)));
+        let advice = connection.key_advice(is_by_lid).filter(|_| attribute.class.is_smp());
+        let advice = advice.as_deref();
         let asked = subjects.len();
         let mut answers = Vec::new();
         let mut status = 0;
@@ -100,10 +103,10 @@ impl Query {
             connection.check()?;
             match answer {
                 Ok(blocks) => answers.push((name, blocks)),
-                Err(error) if asked == 1 => return explain(&name, error),
+                Err(error) if asked == 1 => return explain(&name, error, advice),
                 // One adapter that fails must not hide the answers of the others.
                 Err(error) => {
-                    let outcome = explain(&name, error).with_context(|| name.clone());
+                    let outcome = explain(&name, error, advice).with_context(|| name.clone());
                     status = status.max(outcome::status(outcome));
                 }
             }
@@ -129,7 +132,12 @@ impl Query {
 }
 
 /// Says why the node `name` gave no answer.
-fn explain(name: &str, error: QueryError) -> Result<Outcome> {
+fn explain(name: &str, error: QueryError, key_advice: Option<&str>) -> Result<Outcome> {
+    if let (QueryError::Request(error), Some(advice)) = (&error, key_advice)
+        && matches!(error.cause, Cause::Silent)
+    {
+        bail!(Error::Unreachable(format!("{error}; {advice}")));
+    }
     match error {
         QueryError::Request(error) => failed(&error),
         QueryError::Unaddressable(why) => bail!(Error::Unreachable(why)),

@@ -70,7 +70,9 @@ fn each_port_gets_its_own_keys_and_no_key_is_written_anywhere() {
 #[test]
 fn a_flaw_in_the_key_folder_is_named_without_the_key() {
     let site = locked(TREE);
-    site.run("check --sim locked.toml --key-dir nowhere").fails(2, "nowhere is no folder with");
+    site.run("check --sim locked.toml --key-dir nowhere").fails(2, "folder nowhere does not exist");
+    site.run("check --sim locked.toml --key-dir open.toml").fails(2, "is a file, not a folder");
+    site.run("check --sim locked.toml --key-dir .").fails(2, "has neither guid2mkey nor");
     fs::remove_file(site.path("keys/neighbors")).unwrap();
     let blind = site.run("check --sim locked.toml --key-dir keys");
     assert!(blind.err.contains("lacks OpenSM's file neighbors"), "{}", blind.err);
@@ -96,4 +98,81 @@ fn counters_are_read_on_any_service_level_behind_a_redirect_and_from_a_slow_agen
         let again = site.run("check --replay trace --json");
         assert_eq!(again.json()["coverage"], report["coverage"], "{extra}: {}", again.err);
     }
+}
+
+fn edit_keys(site: &Site, file: &str, edit: impl Fn(&str) -> String) -> String {
+    let path = site.path("keys").join(file);
+    let before = fs::read_to_string(&path).unwrap();
+    fs::write(path, edit(&before)).unwrap();
+    before
+}
+
+#[test]
+fn devices_without_their_vendor_key_are_a_gap_until_the_key_is_given() {
+    let site = locked("fat_tree = { radix = 4, pods = 2 }");
+    let mut scenario = fs::read_to_string(site.path("locked.toml")).unwrap();
+    scenario += "\n[[fault]]\nkind = 'sensors'\nat = 'leaf00-01'\ntemperature = 110";
+    let check = |minute: u32, options: &str| {
+        fs::write(site.path("hot.toml"), format!("uptime = '3d {minute}m'\n{scenario}")).unwrap();
+        site.run(&format!("check --sim hot.toml --key-dir keys {options}"))
+    };
+    let gap = "the PHY error counters and optics of 18 devices and the temperature, fans and \
+               supplies of 10 switches (no answer to vendor MADs; if the fabric uses vendor keys, \
+               give a current guid2vskey";
+    let right = edit_keys(&site, "guid2vskey", |keys| keys.replace("feedfacf", "feedfac0"));
+    for options in ["--state h", "--state none --phy"] {
+        let run = check(0, options);
+        assert_eq!(run.status, 0);
+        assert!(
+            run.out.contains("the check is incomplete") && run.out.contains(gap),
+            "{}",
+            run.out
+        );
+        assert!(!run.out.contains("use --phy") && !run.out.contains("need NVIDIA"), "{}", run.out);
+    }
+    edit_keys(&site, "guid2vskey", |_| right.clone());
+    assert_eq!(codes(&check(1, "--state h --json").json()), ["switch-hot"]);
+    fs::remove_file(site.path("keys/guid2vskey")).unwrap();
+    let run = check(2, "--state h");
+    assert!(run.out.contains(gap), "{}", run.out);
+}
+
+#[test]
+fn phy_is_not_advised_for_a_module_that_was_refused() {
+    let fault = "fault = [{ kind = 'firmware', at = 'leaf00-01', refuses = ['module'] }]";
+    let site = Site::with(&[("s.toml", &format!("{TREE}\n{fault}"))]);
+    let text = site.run("check --sim s.toml --phy").out;
+    assert!(text.contains("the optics of 4 ports (the devices did not give them)"), "{text}");
+    assert!(!text.contains("use --phy"), "{text}");
+}
+
+#[test]
+fn a_wrong_m_key_leads_to_the_key_file_before_any_restart() {
+    let site = locked(TREE);
+    let leaf = site.run("switches leaf00-01 --sim open.toml --json").json();
+    let guid = leaf["switches"][0]["guid"].as_str().unwrap();
+    let check = "check --sim locked.toml --key-dir keys";
+    site.run(&format!("{check} --state h"));
+    edit_keys(&site, "guid2mkey", |keys| {
+        keys.replace(&format!("{guid} 0xf"), &format!("{guid} 0x1"))
+    });
+    for (state, whose) in [("none", "the silent port"), ("h", guid)] {
+        let text = site.run(&format!("{check} --state {state}")).out;
+        assert!(
+            text.contains(&format!("-> First check the line of {whose} in guid2mkey")),
+            "{text}"
+        );
+        assert!(!text.contains("--m-key") && !text.contains("eedfac"), "{text}");
+    }
+    let query =
+        |target: &str| site.run(&format!("query pi {target} --sim locked.toml --key-dir keys"));
+    query("2").fails(3, "keys/guid2lid is missing");
+
+    edit_keys(&site, "guid2mkey", |keys| keys.replace("feedface", "feedfac0"));
+    query("0,1").fails(3, "check the port's line in keys/guid2mkey");
+    site.run(check).fails(3, "in keys/guid2mkey with the subnet manager's file");
+    edit_keys(&site, "guid2mkey", |_| "\n".into());
+    let empty = site.run(check);
+    assert!(empty.err.contains("warning: keys/guid2mkey is empty"), "{}", empty.err);
+    assert!(empty.err.contains("no M_Key was found in keys/guid2mkey"), "{}", empty.err);
 }

@@ -102,7 +102,10 @@ fn a_refused_register_costs_only_its_own_value() {
     assert!(text.contains("fan 2 stands still"), "{text}");
     assert!(text.contains("the power supplies of 1 switch (refused"), "{text}");
     let text = site.run("check --sim s.toml --no-phy").out;
-    assert!(text.contains("the fans and supplies of") && !text.contains("fan-failed"), "{text}");
+    assert!(
+        text.contains("the temperature, fans and supplies of") && !text.contains("fan-failed"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -135,4 +138,25 @@ fn the_metrics_and_the_map_have_the_sensors() {
             .unwrap()
             .contains(r#"["Supplies","FAILED, 280 W"]"#)
     );
+}
+
+#[test]
+fn unknown_supplies_are_listed_as_not_checked() {
+    let check = |keys| site(&sensors(keys)).run("check --sim s.toml").out;
+    let text = check("dead_supplies = [0, 1]");
+    assert!(text.contains("the check is incomplete"), "{text}");
+    assert!(text.contains("the power supplies of 1 switch (no supply is reported as"), "{text}");
+    assert!(check("liquid_cooled = true").contains("Nothing wrong was found"));
+}
+
+#[test]
+fn failed_fans_are_marked_and_do_not_hide_the_serial_number() {
+    let text = site(&sensors("dead_fans = [3]")).run("switches leaf00-01 --sim s.toml").out;
+    assert!(text.contains("1 of 12 FAILED (fan 3)"), "{text}");
+    assert_eq!(text.matches("rpm, FAILED").count(), 1, "{text}");
+    assert!(text.contains(" 0 rpm, FAILED"), "{text}");
+    let all = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12";
+    let text = site(&sensors(&format!("dead_fans = [{all}]"))).run("check --sim s.toml").out;
+    assert!(text.contains(&format!("fans {all} are too slow")), "{text}");
+    assert!(text.contains("the switch is model SIM-D2F0, serial"), "{text}");
 }

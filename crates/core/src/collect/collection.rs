@@ -37,6 +37,8 @@ pub struct Collection {
     pub has_routes: bool,
     /// Whether the audit of the configuration was asked for.
     pub has_audit: bool,
+    /// Whether the fabric was read with the M_Keys of a guid2mkey file.
+    pub has_port_keys: bool,
     /// Where the readings came from, as in "from mlx5_0 port 1".
     pub source: String,
     /// Flaws in the input files, and registers that could not be read.

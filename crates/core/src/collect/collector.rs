@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ibscope_fabric::cabling::Plan;
 use ibscope_fabric::file::parse_name_map;
 use ibscope_fabric::local::Need;
-use ibscope_fabric::{PortId, Scope, Snapshot, some_of};
+use ibscope_fabric::{KeyFile, PortId, Scope, Snapshot, some_of};
 use ibscope_health::Report;
 use ibscope_wire::Guid;
 
@@ -268,6 +268,7 @@ impl Collector {
     ) -> Result<()> {
         let options = &self.options;
         into.source.clone_from(&reader.connection.description);
+        into.has_port_keys = reader.connection.has_keys_from(KeyFile::MKeys);
         let earlier_loss = reader.connection.stats().loss;
         reader.forget();
         let mut scope = None;

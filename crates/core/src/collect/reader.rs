@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use ibscope_fabric::survey::{self, PhyReader, Traffic};
-use ibscope_fabric::{Port, PortId, Scope, Snapshot, routes};
+use ibscope_fabric::{KeyFile, Port, PortId, Scope, Snapshot, routes};
 use ibscope_health::{Check, Report};
 
 use super::follow_up;
@@ -77,7 +77,10 @@ impl FabricReader {
                 survey::verify_with_counters(client, snapshot, scope, remembered, traffic).await
             });
         if is_verified {
-            if options.registers == Registers::ErrorRates {
+            // Devices that were all silent may only have lacked the vendor keys that are here now.
+            let may_answer_now = self.connection.has_keys_from(KeyFile::VendorKeys)
+                && remembered.nodes().all(|(_, node)| node.firmware.is_none());
+            if options.registers == Registers::ErrorRates && !may_answer_now {
                 self.registers = PhyReader::remembering(snapshot, remembered);
             }
             self.verified = Some(remembered.clone());

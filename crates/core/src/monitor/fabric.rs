@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use ibscope_fabric::{Baseline, Client, Scope, SlidingWindow, Snapshot, printable};
+use ibscope_fabric::{Baseline, Client, KeyFile, Scope, SlidingWindow, Snapshot, printable};
 use ibscope_wire::smp::{Destination, NodeInfo, NodeKind, PortInfo, PortState, SmInfo, SmState};
 use ibscope_wire::{Lid, Route};
 
@@ -84,7 +84,11 @@ impl FabricState {
     ) -> Result<()> {
         self.next_sweep = reader.connection.now() + self.schedule.interval;
         let earlier_loss = reader.connection.stats().loss;
-        let local_port = reader.connection.run("reading the local port", read_local_port)?;
+        let key_advice = reader.connection.local_key_advice();
+        let local_port = reader.connection.run("reading the local port", async |client| {
+            read_local_port(client, &key_advice).await
+        })?;
+        into.has_port_keys = reader.connection.has_keys_from(KeyFile::MKeys);
         self.is_outdated |= reader.connection.run("asking the subnet manager", async |client| {
             into.snapshot.lacks_master() && is_master(client, local_port.manager).await
         });
@@ -183,11 +187,12 @@ fn ports_to_watch(snapshot: &Snapshot, known: &Snapshot) -> Scope {
 }
 
 /// This is asked first. With the local port down, every other request would wait out its retries.
-async fn read_local_port(client: &Client) -> Result<LocalPortState> {
+async fn read_local_port(client: &Client, key_advice: &str) -> Result<LocalPortState> {
     let here = &Destination::Route(Route::default());
-    let node: NodeInfo = client.smp_get(here, 0).await.map_err(Error::local_node_is_silent)?;
+    let silent = |error| Error::local_node_is_silent(error, key_advice);
+    let node: NodeInfo = client.smp_get(here, 0).await.map_err(silent)?;
     let port = client.smp_get::<PortInfo>(here, node.local_port().into()).await;
-    let port = port.map_err(Error::local_node_is_silent)?;
+    let port = port.map_err(silent)?;
     if node.kind() != NodeKind::Switch && !port.is_up() {
         let state = port.physical_state();
         return Err(Error::Unreachable(format!("the local port is down ({state})")));

@@ -1,6 +1,6 @@
 //! `node-unresponsive`: a link is up, but the node behind it does not answer discovery.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ibscope_fabric::{Node, NodeId, PortId, ReadError, Snapshot, some_of};
 
@@ -10,10 +10,9 @@ use crate::layout::Direction;
 use crate::words::count;
 use crate::{Code, Severity};
 
-const ACTION: &str = "Find what is cabled there. If it is a host, check whether the host has hung or is booting. If it is a switch, restart the switch. If the fabric uses M_Keys, pass --m-key.";
+const ACTION: &str = "Find what is cabled there. If it is a host, check whether the host has hung or is booting. If it is a switch, restart the switch.";
 
-const SWITCH_ACTION: &str =
-    "Restart the switch at the other end of these cables. If the fabric uses M_Keys, pass --m-key.";
+const SWITCH_ACTION: &str = "Restart the switch at the other end of these cables.";
 
 /// What lies behind a silent port, as far as can be told.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,7 +89,9 @@ fn silent_ports(context: &Context<'_>, mut silent: Vec<PortId>) -> Vec<Draft> {
             groups.entry(Behind::Switches).or_default().extend(ports);
         }
     }
-    let unknown = groups.into_iter().map(|(behind, ports)| never_answered(context, behind, &ports));
+    let unknown = groups.into_iter().map(|(behind, ports)| {
+        with_key_advice(context, never_answered(context, behind, &ports), &ports)
+    });
     unknown.chain(dead_cables).collect()
 }
 
@@ -191,6 +192,32 @@ fn never_answered(context: &Context<'_>, behind: Behind<'_>, ports: &[PortId]) -
             _ => ACTION,
         })
         .weight(ports.len() as f64)
+}
+
+/// A port that gets a wrong M_Key is as silent as one that has hung.
+fn with_key_advice(context: &Context<'_>, mut draft: Draft, ports: &[PortId]) -> Draft {
+    let finding = &mut draft.finding;
+    if !context.has_port_keys {
+        finding.action += " If the fabric uses M_Keys, first pass --m-key or --key-dir.";
+        return draft;
+    }
+    if finding.message.ends_with("has probably hung") {
+        finding.message += ", or its M_Key is wrong or missing";
+    }
+    let guid = |&port: &PortId| {
+        let past = context.baseline.past()?;
+        let peer = former_peer(context, port)?;
+        let node = &past[peer.node];
+        let guid = if node.is_switch() { Some(node.guid) } else { past[peer].guid };
+        guid.map(|guid| guid.to_string())
+    };
+    let guids = Vec::from_iter(ports.iter().filter_map(guid).collect::<BTreeSet<_>>());
+    let whose = if guids.is_empty() { "the silent port".into() } else { some_of(&guids, 4) };
+    finding.action = format!(
+        "First check the line of {whose} in guid2mkey, and that the file neighbors lists these cables: a port ignores requests without its M_Key. Compare both files with the subnet manager's. If they are right: {}",
+        finding.action
+    );
+    draft
 }
 
 fn answered_in_part(context: &Context<'_>, id: NodeId, node: &Node) -> Option<Draft> {

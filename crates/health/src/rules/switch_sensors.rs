@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-use ibscope_fabric::{Fan, Inventory, Node, NodeId, ReadError, printable};
+use ibscope_fabric::{Fan, Inventory, Node, NodeId, PowerSupply, ReadError, printable};
 use ibscope_wire::vendor::Page;
 
 use crate::context::Context;
 use crate::draft::{About, Draft};
+use crate::unchecked::registers::unanswered;
 use crate::words::count;
 use crate::{Code, Severity, Unchecked};
 
@@ -95,17 +96,20 @@ fn fans(node: &Node, inventory: &Inventory) -> Option<Draft> {
     if failed.is_empty() {
         return None;
     }
-    let lines = failed.values().map(|fan| {
-        let limit = if fan.too_fast == Some(true) {
-            "above its highest speed"
-        } else {
-            "below its least speed"
+    // One line for each kind of failure, so that the model and the serial number stay in view.
+    let mut kinds = BTreeMap::<[&str; 2], Vec<String>>::new();
+    for fan in failed.values() {
+        let verbs = match (fan.rpm, fan.too_fast) {
+            (Some(0), _) => ["stands still", "stand still"],
+            (_, Some(true)) => ["is too fast", "are too fast"],
+            _ => ["is too slow", "are too slow"],
         };
-        match fan.rpm {
-            Some(0) => format!("fan {} stands still", fan.index),
-            Some(rpm) => format!("fan {} turns at {rpm} rpm, {limit}", fan.index),
-            None => format!("fan {} is {limit}", fan.index),
-        }
+        let speed = fan.rpm.filter(|&rpm| rpm > 0).map(|rpm| format!(" ({rpm} rpm)"));
+        kinds.entry(verbs).or_default().push(format!("{}{}", fan.index, speed.unwrap_or_default()));
+    }
+    let lines = kinds.into_iter().map(|([one, many], fans)| match &fans[..] {
+        [fan] => format!("fan {fan} {one}"),
+        fans => format!("fans {} {many}", fans.join(", ")),
     });
     let verb = if failed.len() == 1 { "has" } else { "have" };
     let message =
@@ -117,15 +121,27 @@ fn fans(node: &Node, inventory: &Inventory) -> Option<Draft> {
 /// The sensors that switches refused or did not give.
 pub(crate) fn unchecked(context: &Context<'_>) -> Vec<Unchecked> {
     let mut refused = BTreeMap::<&str, (usize, ReadError)>::new();
-    let mut without_sensors = 0;
-    for (_, inventory) in switches(context) {
+    let mut without_sensors = BTreeMap::<&str, usize>::new();
+    let mut unknown_supplies = 0;
+    for (id, inventory) in switches(context) {
         let inventory = inventory.as_deref();
         let was_asked =
             |it: &&Inventory| it.fans.is_some() || it.supplies.is_some() || !it.unread.is_empty();
         let Some(inventory) = inventory.filter(was_asked) else {
-            without_sensors += 1;
+            let what = match inventory.and_then(|it| it.celsius) {
+                Some(_) => "fans and supplies",
+                None => "temperature, fans and supplies",
+            };
+            // A switch that did not answer is listed with the other silent devices.
+            if unanswered(&context.snapshot[id]).is_none() {
+                *without_sensors.entry(what).or_default() += 1;
+            }
             continue;
         };
+        let supplies = inventory.supplies.as_deref().unwrap_or_default();
+        if !supplies.is_empty() && !supplies.iter().any(PowerSupply::gives_power) {
+            unknown_supplies += 1;
+        }
         let error = |page| inventory.unread.get(&page).copied();
         // The alarms or the speeds alone are enough to find a failed fan.
         let fans = error(Page::FanList).or(error(Page::FanAlarms).and(error(Page::FanSpeed)));
@@ -142,8 +158,16 @@ pub(crate) fn unchecked(context: &Context<'_>) -> Vec<Unchecked> {
     let gaps = refused.into_iter().map(|(what, (switches, why))| {
         Unchecked::gap(format!("the {what} of {}", count(switches, "switch")), why, None)
     });
-    let what = format!("the fans and supplies of {}", count(without_sensors, "switch"));
-    let absent =
-        (without_sensors > 0).then(|| Unchecked::on_request(what, "these need NVIDIA's registers"));
-    gaps.chain(absent).collect()
+    let unknown = (unknown_supplies > 0).then(|| {
+        Unchecked::gap(
+            format!("the power supplies of {}", count(unknown_supplies, "switch")),
+            "no supply is reported as good, although there is power",
+            Some("find them with ibscope switches, and look at their LEDs"),
+        )
+    });
+    let absent = without_sensors.into_iter().map(|(what, switches)| {
+        let what = format!("the {what} of {}", count(switches, "switch"));
+        Unchecked::on_request(what, "these need NVIDIA's registers")
+    });
+    gaps.chain(unknown).chain(absent).collect()
 }
