@@ -6,7 +6,7 @@ mod history;
 mod host;
 
 use std::io::{self, sink};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use ibscope_capture::{Decoded, Decoder, Event, Reader, Replay};
@@ -37,6 +37,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "columns" => columns(text),
         "workbook" => workbook(bytes),
         "settings" => settings(text),
+        "web-config" => web_config(bytes),
         "log" => log(bytes),
         "job-log" => job_log(bytes),
         "host-snapshot" => host::snapshot(text),
@@ -157,6 +158,12 @@ fn settings(text: &str) {
         check.policy = policy;
         check.run();
     }
+}
+
+fn web_config(bytes: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    _ = ibscope_serve::WebConfig::open(file.path(), Arc::new(()));
 }
 
 fn job_log(bytes: &[u8]) {
