@@ -138,7 +138,7 @@ impl Engine {
     pub fn run<T>(&mut self, job: impl AsyncFnOnce(&Client) -> T) -> T {
         let Self { transport, client, observer, observed_at, messages, failure } = self;
         let client = &*client;
-        client.scheduler.borrow_mut().begin(transport.now());
+        client.scheduler.borrow_mut().now = transport.now();
         client.addressing.borrow_mut().begin_job();
         let mut step = || {
             let mut scheduler = client.scheduler.borrow_mut();
@@ -175,6 +175,7 @@ impl Engine {
         while !client.scheduler.borrow().is_idle() {
             step();
         }
+        client.scheduler.borrow_mut().end_job();
         output
     }
 

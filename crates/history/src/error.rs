@@ -62,9 +62,11 @@ impl From<rusqlite::Error> for Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::ReadOnlyFilesystem => Self::ReadOnly,
-            _ => Self::System(error.to_string()),
+        // Writing to a blob wraps SQLite's error.
+        match error.downcast::<rusqlite::Error>() {
+            Ok(error) => error.into(),
+            Err(error) if error.kind() == io::ErrorKind::ReadOnlyFilesystem => Self::ReadOnly,
+            Err(error) => Self::System(error.to_string()),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::compare::{self, Comparison};
 use crate::error::{Error, Result};
 use crate::event::{Event, Period};
 use crate::findings::{self, Settings, Sight};
-use crate::packing::{pack_readings, pack_snapshot, unpack_readings, unpack_snapshot};
+use crate::packing::{pack_snapshot, unpack_readings, unpack_snapshot};
 use crate::run::Run;
 use crate::state::State;
 use crate::store::days::{self, PortDay};
@@ -127,7 +127,7 @@ impl Subnet {
             subject.set_document(db, subnet::SNAPSHOT, &snapshot)?;
         }
         if starts_day {
-            subject.set_document(db, subnet::DAY_START, &pack_readings(&self.current.latest)?)?;
+            subject.set_document(db, subnet::DAY_START, &*self.current.latest)?;
         }
         days::add(db, &subject, &std::mem::take(&mut self.unsaved_counts))?;
         days::delete_old(db, &subject, now)?;

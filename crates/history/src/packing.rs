@@ -1,7 +1,7 @@
 //! The compact forms in which readings and snapshots are stored. SQLite does not notice a changed
 //! byte inside a value, so each form has a checksum.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::time::Duration;
 
 use flate2::write::GzEncoder;
@@ -14,12 +14,14 @@ use ibscope_wire::pma::PmaCapabilities;
 use ibscope_wire::smp::FecMode;
 use ibscope_wire::{Guid, Record};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
+use crate::store::blob::Data;
 
 /// A record as big-endian words. Postcard stores a small word in one byte, and most words are zero.
 #[derive(Serialize, Deserialize)]
-struct Words(Vec<u32>);
+struct Words(SmallVec<[u32; 64]>);
 
 impl Words {
     fn of(record: &impl Record) -> Self {
@@ -114,15 +116,29 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
     crc.sum().to_le_bytes()
 }
 
-/// Each port in postcard's encoding, and then a CRC-32.
-pub(crate) fn pack_readings(set: &ReadingSet) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    for (&key, readings) in set {
-        bytes =
-            postcard::to_extend(&PackedPort::of(key, readings), bytes).map_err(Error::damaged)?;
+/// Each port in postcard's encoding, and then a CRC-32. A large fabric's readings take tens of
+/// megabytes, so they are packed while they are written.
+impl Data for ReadingSet {
+    fn size(&self) -> Result<usize> {
+        let sizes = self.iter().map(|(&key, readings)| {
+            let port = PackedPort::of(key, readings);
+            postcard::serialize_with_flavor(&port, postcard::ser_flavors::Size::default())
+        });
+        Ok(sizes.sum::<postcard::Result<usize>>().map_err(Error::damaged)? + size_of::<u32>())
     }
-    bytes.extend(checksum(&bytes));
-    Ok(bytes)
+
+    fn write_to(&self, out: &mut impl Write) -> Result<()> {
+        let mut crc = Crc::new();
+        let mut bytes = Vec::new();
+        for (&key, readings) in self {
+            bytes.clear();
+            let port = PackedPort::of(key, readings);
+            bytes = postcard::to_extend(&port, bytes).map_err(Error::damaged)?;
+            crc.update(&bytes);
+            out.write_all(&bytes)?;
+        }
+        Ok(out.write_all(&crc.sum().to_le_bytes())?)
+    }
 }
 
 pub(crate) fn unpack_readings(bytes: &[u8]) -> Result<ReadingSet> {

@@ -1,6 +1,6 @@
 //! Opening the SQLite file safely. Each module below this one has the queries of its tables.
 
-mod blob;
+pub(crate) mod blob;
 pub(crate) mod days;
 pub(crate) mod events;
 pub(crate) mod readings;

@@ -85,16 +85,15 @@ impl Scheduler {
         }
     }
 
-    /// Starts a job, and forgets what earlier jobs learned about the agents.
-    pub(super) fn begin(&mut self, now: Duration) {
-        self.now = now;
-        self.requests.clear();
-        self.late.clear();
+    /// Forgets what a job has learned about the agents, and frees the memory that it needed.
+    pub(super) fn end_job(&mut self) {
+        self.requests = Slab::new();
+        self.late = HashMap::new();
         self.timers.clear();
         self.smps.ready.clear();
         self.gmps.ready.clear();
-        self.agents.clear();
-        self.agent_numbers.clear();
+        self.agents = Vec::new();
+        self.agent_numbers = HashMap::new();
     }
 
     pub(super) fn is_idle(&self) -> bool {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::packed::{Packed, WORDS, Words};
 use crate::snapshot::SOURCES;
-use crate::{Port, PortKey, Snapshot};
+use crate::{PortKey, Snapshot};
 
 /// The window slides in this many steps, so it is up to one step too long.
 const STEPS: u32 = 4;
@@ -20,8 +20,11 @@ pub struct SlidingWindow {
 
 #[derive(Default)]
 struct PortHistory {
-    /// The checkpoints, oldest first. Each is the words in which it differs from the one before,
-    /// and then an [`END`]. Few of a port's counters move, so this is far smaller than the values.
+    /// The oldest value of each source. Snapshots share it as their previous value.
+    start: [Option<Packed>; SOURCES],
+    /// The checkpoints, oldest first. Each is the words in which it differs from the one before, or
+    /// from `start`, and then an [`END`]. Few of a port's counters move, so this is far smaller
+    /// than the values.
     changes: Box<[ChangedWord]>,
     /// In nanoseconds.
     last_read: u64,
@@ -32,8 +35,12 @@ type ChangedWord = (u8, [u8; 4]);
 const END: ChangedWord = (u8::MAX, [0; 4]);
 
 impl PortHistory {
+    fn before_first(&self) -> Checkpoint {
+        Checkpoint::of(self.start.each_ref().map(Option::as_ref), Duration::ZERO)
+    }
+
     fn checkpoints(&self) -> impl Iterator<Item = Checkpoint> {
-        let mut checkpoint = Checkpoint::EMPTY;
+        let mut checkpoint = self.before_first();
         self.changes.split_inclusive(|change| *change == END).map(move |changes| {
             for &(index, word) in changes.iter().filter(|&&change| change != END) {
                 checkpoint.0[usize::from(index)] = u32::from_ne_bytes(word);
@@ -43,8 +50,14 @@ impl PortHistory {
     }
 
     fn set_checkpoints(&mut self, checkpoints: &[Checkpoint]) {
+        for (source, start) in self.start.iter_mut().enumerate() {
+            let oldest = checkpoints.iter().find_map(|past| past.value(source));
+            if *start != oldest {
+                *start = oldest;
+            }
+        }
         let mut changes = SmallVec::<[ChangedWord; 256]>::new();
-        let mut before = &Checkpoint::EMPTY;
+        let mut before = &self.before_first();
         for checkpoint in checkpoints {
             for index in 0..Checkpoint::LENGTH {
                 if checkpoint.0[index] != before.0[index] {
@@ -69,12 +82,11 @@ impl Checkpoint {
     const SECONDS: usize = Self::MASK + 1;
     const NANOSECONDS: usize = Self::MASK + 2;
     const LENGTH: usize = Self::MASK + 3;
-    const EMPTY: Self = Self([0; Self::LENGTH]);
 
-    fn of(port: &mut Port, at: Duration) -> Self {
-        let mut words = Self::EMPTY.0;
-        for (source, readings) in port.sources_mut().into_iter().enumerate() {
-            if let Some(value) = readings.packed_current() {
+    fn of(values: [Option<&Packed>; SOURCES], at: Duration) -> Self {
+        let mut words = [0; Self::LENGTH];
+        for (source, value) in values.into_iter().enumerate() {
+            if let Some(value) = value {
                 words[source * WORDS..][..WORDS].copy_from_slice(&value.words().0);
                 words[Self::MASK] |= 1 << source;
             }
@@ -88,9 +100,13 @@ impl Checkpoint {
         Duration::new(self.0[Self::SECONDS].into(), self.0[Self::NANOSECONDS])
     }
 
+    fn has(&self, source: usize) -> bool {
+        self.0[Self::MASK] >> source & 1 == 1
+    }
+
     fn value(&self, source: usize) -> Option<Packed> {
         let words = self.0[source * WORDS..].first_chunk()?;
-        (self.0[Self::MASK] >> source & 1 == 1).then(|| Packed::new(Words(*words)))
+        self.has(source).then(|| Packed::new(Words(*words)))
     }
 }
 
@@ -122,17 +138,22 @@ impl SlidingWindow {
                 checkpoints.extend(history.checkpoints());
                 let later = checkpoints.iter().skip(1);
                 let first = later.take_while(|next| next.at() + self.length <= now).count();
-                for (index, source) in port.sources_mut().into_iter().enumerate() {
-                    let oldest = checkpoints[first..].iter().find_map(|past| past.value(index));
-                    source.set_previous(oldest);
-                }
+                let has_previous: [bool; SOURCES] = std::array::from_fn(|source| {
+                    checkpoints[first..].iter().any(|past| past.has(source))
+                });
                 let is_due =
                     checkpoints.last().is_none_or(|last| last.at() + self.length / STEPS <= now);
+                let sources = port.sources_mut();
                 if is_due {
-                    checkpoints.push(Checkpoint::of(port, now));
+                    let values = sources.each_ref().map(|source| source.packed_current());
+                    checkpoints.push(Checkpoint::of(values, now));
                 }
                 if is_due || first > 0 {
                     history.set_checkpoints(&checkpoints[first..]);
+                }
+                for (index, source) in sources.into_iter().enumerate() {
+                    source
+                        .set_previous(history.start[index].clone().filter(|_| has_previous[index]));
                 }
             }
         }

@@ -1,10 +1,30 @@
 //! The `data` column of a row. It can have tens of megabytes, and SQLite would make two copies of a
 //! value that passes through a statement.
 
+use std::io::{BufWriter, Write};
+
 use rusqlite::blob::ZeroBlob;
 use rusqlite::{Connection, MAIN_DB};
 
 use crate::error::{Error, Result};
+
+/// What can be stored in the column.
+pub(crate) trait Data {
+    /// How many bytes [`Self::write_to`] writes.
+    fn size(&self) -> Result<usize>;
+
+    fn write_to(&self, out: &mut impl Write) -> Result<()>;
+}
+
+impl Data for Vec<u8> {
+    fn size(&self) -> Result<usize> {
+        Ok(self.len())
+    }
+
+    fn write_to(&self, out: &mut impl Write) -> Result<()> {
+        Ok(out.write_all(self)?)
+    }
+}
 
 pub(super) fn read(db: &Connection, table: &str, row: i64) -> Result<Vec<u8>> {
     let blob = db.blob_open(MAIN_DB, table, "data", row, true)?;
@@ -14,14 +34,17 @@ pub(super) fn read(db: &Connection, table: &str, row: i64) -> Result<Vec<u8>> {
 }
 
 /// What a statement inserts in place of `data`, before [`fill`] is called.
-pub(super) fn room_for(data: &[u8]) -> Result<ZeroBlob> {
+pub(super) fn room_for(data: &impl Data) -> Result<ZeroBlob> {
     let too_large = |_| Error::Invalid("the fabric is too large to be stored".into());
-    data.len().try_into().map(ZeroBlob).map_err(too_large)
+    data.size()?.try_into().map(ZeroBlob).map_err(too_large)
 }
 
 /// Writes `data` to the row that was inserted last.
-pub(super) fn fill(db: &Connection, table: &str, data: &[u8]) -> Result<()> {
+pub(super) fn fill(db: &Connection, table: &str, data: &impl Data) -> Result<()> {
     let mut blob = db.blob_open(MAIN_DB, table, "data", db.last_insert_rowid(), false)?;
-    blob.write_all_at(data, 0)?;
+    let mut out = BufWriter::with_capacity(256 << 10, &mut blob);
+    data.write_to(&mut out)?;
+    out.flush()?;
+    drop(out);
     Ok(blob.close()?)
 }

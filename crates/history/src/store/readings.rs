@@ -32,7 +32,12 @@ pub(crate) fn get(db: &Connection, subject: &Subject, time: Time) -> Result<Vec<
 }
 
 /// Stores the newest reading. Later readings are from before the clock was set back, and go.
-pub(crate) fn add(db: &Connection, subject: &Subject, now: Time, data: &[u8]) -> Result<()> {
+pub(crate) fn add(
+    db: &Connection,
+    subject: &Subject,
+    now: Time,
+    data: &impl blob::Data,
+) -> Result<()> {
     let mut times = times(db, subject)?;
     let later = times.split_off(times.partition_point(|&time| time < now));
     for time in needless(&times, now).into_iter().chain(later) {

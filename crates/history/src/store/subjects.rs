@@ -86,7 +86,12 @@ impl Subject {
         self.document(db, name)?.ok_or_else(|| Error::damaged(format!("it lacks its {name}")))
     }
 
-    pub(crate) fn set_document(&self, db: &Connection, name: &str, data: &[u8]) -> Result<()> {
+    pub(crate) fn set_document(
+        &self,
+        db: &Connection,
+        name: &str,
+        data: &impl blob::Data,
+    ) -> Result<()> {
         let row = params![self.id, name, blob::room_for(data)?];
         db.execute("REPLACE INTO documents VALUES (?, ?, ?)", row)?;
         blob::fill(db, "documents", data)

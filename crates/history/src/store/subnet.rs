@@ -8,9 +8,7 @@ use rusqlite::Connection;
 use super::subjects::Subject;
 use super::{readings, repairs};
 use crate::error::Result;
-use crate::packing::{
-    gunzip, gzip, pack_readings, pack_snapshot, unpack_readings, unpack_snapshot,
-};
+use crate::packing::{gunzip, gzip, pack_snapshot, unpack_readings, unpack_snapshot};
 use crate::state::{Notes, State};
 
 /// The names of a subnet's documents.
@@ -55,7 +53,7 @@ pub(crate) fn save(
 ) -> Result<()> {
     subject.last_run = state.time.unwrap_or(subject.last_run);
     if !Arc::ptr_eq(&stored.latest, &state.latest) {
-        readings::add(db, subject, subject.last_run, &pack_readings(&state.latest)?)?;
+        readings::add(db, subject, subject.last_run, &*state.latest)?;
     }
     if !Arc::ptr_eq(&stored.known, &state.known) || stored.time.is_none() {
         subject.set_document(db, KNOWN_LINKS, &pack_snapshot(&state.known)?)?;
@@ -64,7 +62,7 @@ pub(crate) fn save(
     let sets =
         [(RESTARTS, &stored.restarts, &state.restarts), (ONSETS, &stored.onsets, &state.onsets)];
     for (name, _, set) in sets.into_iter().filter(|(_, old, new)| !Arc::ptr_eq(old, new)) {
-        subject.set_document(db, name, &pack_readings(set)?)?;
+        subject.set_document(db, name, &**set)?;
     }
     if stored.repairs != state.repairs {
         repairs::save(db, subject, &state.repairs)?;
