@@ -160,7 +160,7 @@ impl<'a> Comparison<'a> {
     pub fn name_now(&self, port: PortId) -> PortName {
         let mut name = self.new.name_of(port);
         let before = self.node_before(port.node).map(|node| &self.old[node.port(port.number)]);
-        name.label = name.label.or_else(|| before?.label.clone());
+        name.label = name.label.or_else(|| before?.label.as_deref().map(Into::into));
         name
     }
 

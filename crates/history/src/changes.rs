@@ -130,11 +130,12 @@ fn start_again(state: &mut State, port: PortKey, cleared: &PortReadings) {
         return;
     }
     for set in [&mut state.latest, &mut state.restarts] {
-        let readings = Arc::make_mut(set).entry(port).or_default();
+        let readings = Arc::make_mut(set).entry(port);
         readings.counters = cleared.counters.clone().or(readings.counters.take());
         readings.fec = cleared.fec.clone().or(readings.fec.take());
     }
-    if let Some(onset) = Arc::make_mut(&mut state.onsets).get_mut(&port) {
+    if state.onsets.contains_key(&port) {
+        let onset = Arc::make_mut(&mut state.onsets).entry(port);
         onset.counters = None;
         onset.fec = None;
     }

@@ -117,7 +117,7 @@ impl Comparison {
         let window_began = self.period.time - self.window;
         let mut onsets = self.next.onsets.clone();
         if onsets.values().any(|onset| onset.taken() < window_began.since_epoch()) {
-            Arc::make_mut(&mut onsets).retain(|_, it| it.taken() >= window_began.since_epoch());
+            Arc::make_mut(&mut onsets).retain(|it| it.taken() >= window_began.since_epoch());
         }
         let outages = notes.returned.iter().filter(|(_, it)| it.is_outage && it.up > window_began);
         let days =
@@ -143,8 +143,8 @@ impl Comparison {
     fn restarted(&self, set: &Arc<ReadingSet>) -> Arc<ReadingSet> {
         let mut set = set.clone();
         for (port, restart) in self.next.restarts.iter() {
-            if set.get(port).is_none_or(|readings| readings.taken() <= restart.taken()) {
-                Arc::make_mut(&mut set).entry(*port).or_default().take_newer(restart);
+            if set.get(&port).is_none_or(|readings| readings.taken() <= restart.taken()) {
+                Arc::make_mut(&mut set).entry(port).take_newer(restart);
             }
         }
         set

@@ -120,7 +120,7 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 /// megabytes, so they are packed while they are written.
 impl Data for ReadingSet {
     fn size(&self) -> Result<usize> {
-        let sizes = self.iter().map(|(&key, readings)| {
+        let sizes = self.iter().map(|(key, readings)| {
             let port = PackedPort::of(key, readings);
             postcard::serialize_with_flavor(&port, postcard::ser_flavors::Size::default())
         });
@@ -130,7 +130,7 @@ impl Data for ReadingSet {
     fn write_to(&self, out: &mut impl Write) -> Result<()> {
         let mut crc = Crc::new();
         let mut bytes = Vec::new();
-        for (&key, readings) in self {
+        for (key, readings) in self.iter() {
             bytes.clear();
             let port = PackedPort::of(key, readings);
             bytes = postcard::to_extend(&port, bytes).map_err(Error::damaged)?;
@@ -151,15 +151,15 @@ pub(crate) fn unpack_some_readings(
 ) -> Result<ReadingSet> {
     let checked = bytes.split_last_chunk().filter(|(content, sum)| checksum(content) == **sum);
     let (mut rest, _) = checked.ok_or_else(|| Error::damaged("stored readings have changed"))?;
-    let mut ports = Vec::new();
+    let mut ports = ReadingSet::default();
     while !rest.is_empty() {
         let port: PackedPort;
         (port, rest) = postcard::take_from_bytes(rest).map_err(Error::damaged)?;
         if is_wanted((Guid(port.guid), port.port)) {
-            ports.push(port.restore());
+            ports.extend([port.restore()]);
         }
     }
-    Ok(ports.into_iter().collect())
+    Ok(ports)
 }
 
 /// What `write` writes, packed with gzip.

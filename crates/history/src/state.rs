@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ibscope_fabric::{PortKey, PortName, ReadingSet, Snapshot};
+use ibscope_fabric::{PortKey, PortName, PortReadings, ReadingSet, Snapshot};
 use ibscope_health::Repair;
 use ibscope_wire::Guid;
 use serde::{Deserialize, Serialize};
@@ -102,10 +102,10 @@ impl State {
     /// Starts the window of `port` again at its latest reading.
     pub(crate) fn restart(&mut self, port: PortKey) {
         if let Some(readings) = self.latest.get(&port) {
-            Arc::make_mut(&mut self.restarts).insert(port, readings.clone());
+            *Arc::make_mut(&mut self.restarts).entry(port) = readings.clone();
         }
         if self.onsets.contains_key(&port) {
-            Arc::make_mut(&mut self.onsets).remove(&port);
+            *Arc::make_mut(&mut self.onsets).entry(port) = PortReadings::default();
         }
         self.notes.rising_ber.remove(&port);
     }

@@ -120,7 +120,7 @@ impl Fabric {
     pub(crate) fn add_manager(&mut self, agent: PortId, state: SmState) {
         let guid = self.port_guid(agent);
         self.port_mut(agent).manager =
-            Some(SmInfo::default().with_guid(guid).with_priority(14).with_state(state));
+            Some(Box::new(SmInfo::default().with_guid(guid).with_priority(14).with_state(state)));
         self.mark_manager(agent, true);
     }
 

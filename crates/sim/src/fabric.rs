@@ -91,7 +91,7 @@ pub(crate) struct SimPort {
     pub(crate) info: PortInfo,
     pub(crate) vendor_info: MlnxExtPortInfo,
     pub(crate) counters: Counters,
-    pub(crate) manager: Option<SmInfo>,
+    pub(crate) manager: Option<Box<SmInfo>>,
     pub(crate) fec: Option<Box<Fec>>,
     /// Its link is up, but nothing that is sent to it arrives.
     pub(crate) drops_packets: bool,

@@ -94,7 +94,7 @@ impl Fabric {
     /// Adds to the activity count of each master. Returns false if there is no master.
     fn count_smps(&mut self, smps: u32) -> bool {
         let ports = self.nodes.iter_mut().flat_map(|node| &mut node.ports);
-        let managers = ports.filter_map(|port| port.manager.as_mut());
+        let managers = ports.filter_map(|port| port.manager.as_deref_mut());
         let mut has_master = false;
         for master in managers.filter(|manager| manager.state() == SmState::Master) {
             *master = master.clone().with_activity(master.activity().wrapping_add(smps));

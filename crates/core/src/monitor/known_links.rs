@@ -35,6 +35,10 @@ impl KnownLinks {
 
     /// Learns the links of `snapshot`. A link that replaces another is accepted after `delay`.
     pub(crate) fn update(&mut self, snapshot: &Snapshot, now: Duration, delay: Duration) {
+        if Baseline::new(snapshot, Some(&self.known)).past_is_up_to_date() {
+            self.replaced.clear();
+            return;
+        }
         let mut replaced = HashMap::new();
         let known = with_lost_links(snapshot, &self.known, |link| {
             let name = self.known.key_of(link.ends()[0]);
@@ -82,6 +86,23 @@ mod tests {
         links.update(&snapshot, Duration::from_secs(second), Duration::from_secs(60));
         let baseline = Baseline::new(&snapshot, Some(links.known()));
         baseline.lost_links().map(|link| link.nodes()[1].guid.0).collect()
+    }
+
+    #[test]
+    fn the_known_links_are_copied_only_when_they_change() {
+        let mut links = KnownLinks::starting_from(None);
+        let mut is_copied = |hosts: &[(u8, u64)]| {
+            let before = links.known().clone();
+            lost(&mut links, 0, hosts);
+            !Arc::ptr_eq(&before, links.known())
+        };
+        assert!(is_copied(&[(1, 1), (2, 2)]));
+        assert!(!is_copied(&[(1, 1), (2, 2)]));
+        assert!(!is_copied(&[(1, 1)]));
+        // The lost host now comes first, and the nodes must keep the snapshot's places.
+        assert!(is_copied(&[(2, 2)]));
+        assert!(!is_copied(&[(2, 2)]));
+        assert!(is_copied(&[(2, 2), (3, 3)]));
     }
 
     #[test]

@@ -303,7 +303,7 @@ impl<'a, 'f> Builder<'a, 'f> {
             let is_split = self.planned[port.node].has_split_ports();
             let shown = end.caption.as_ref().or(end.label.as_ref().filter(|_| is_split));
             let label = &mut self.planned[port].label;
-            *label = label.take().or_else(|| shown.cloned());
+            *label = label.take().or_else(|| shown.map(Into::into));
         }
         self.rows.extend([(a, (row, 0)), (b, (row, 1))]);
         Ok(())
@@ -358,7 +358,7 @@ impl<'a, 'f> Builder<'a, 'f> {
         let mut free =
             usual.into_iter().chain((1..u8::MAX).rev()).filter(|&it| node.port(it).is_none());
         let number = known.map(crate::Port::number).or_else(|| free.next())?;
-        node.port_mut(number).label = Some(label.to_owned());
+        node.port_mut(number).label = Some(label.into());
         Some(id.port(number))
     }
 

@@ -146,6 +146,28 @@ impl<'a> Baseline<'a> {
         })
     }
 
+    /// Whether the older snapshot already is what [`Self::topology_with`] would make from all the
+    /// lost links. A monitor then saves a copy of the topology.
+    pub fn past_is_up_to_date(&self) -> bool {
+        let Some(past) = self.past() else { return false };
+        let is_up_to_date = |(id, then): (NodeId, &Node)| {
+            let mut cabled = then.ports().iter().filter(|port| port.peer().is_some());
+            let Some(now) = self.now.nodes.get(id.index()) else {
+                return self.nodes_now(id).is_empty() && cabled.next().is_some();
+            };
+            let mut node = now.topology();
+            for old in cabled {
+                let port = node.port_mut(old.number);
+                if port.peer.is_none() {
+                    port.peer = old.peer;
+                    port.take_lost_link(old);
+                }
+            }
+            self.nodes_now(id) == [id] && node == *then
+        };
+        self.now.nodes.len() <= past.nodes.len() && past.nodes().all(is_up_to_date)
+    }
+
     /// The current topology, with `links` of the older snapshot and their nodes put back. The current
     /// nodes keep their places.
     pub fn topology_with(&self, links: impl IntoIterator<Item = Link<'a>>) -> Snapshot {
@@ -157,10 +179,7 @@ impl<'a> Baseline<'a> {
                 let node = self.nodes_now(end.node).first().copied().unwrap_or_else(|| {
                     *revived.entry(end.node).or_insert_with(|| all.add(past[end.node].topology()))
                 });
-                let (port, then) = (&mut all[node.port(end.number)], &past[end]);
-                port.width = then.width;
-                port.speed = then.speed;
-                port.guid = port.guid.or(then.guid);
+                all[node.port(end.number)].take_lost_link(&past[end]);
                 node.port(end.number)
             });
             all.connect(a, b);

@@ -24,8 +24,8 @@ pub struct Port {
     pub(crate) number: u8,
     /// The port GUID. Of a switch's ports, only port 0 has one.
     pub guid: Option<Guid>,
-    /// Its name on the front panel.
-    pub label: Option<String>,
+    /// Its name on the front panel. Few ports have one, and a `String` would make each a third larger.
+    pub label: Option<arcstr::ArcStr>,
     /// Its first LID. Of a switch's ports, only port 0 has one.
     pub lid: Option<Lid>,
     /// It answers to 2^LMC LIDs.
@@ -210,6 +210,13 @@ impl Port {
     pub(crate) fn topology(&self) -> Self {
         let Self { number, guid, lid, lmc, peer, width, speed, .. } = *self;
         Self { guid, label: self.label.clone(), lid, lmc, peer, width, speed, ..Self::new(number) }
+    }
+
+    /// Takes what `old` knew of its link, which is now lost.
+    pub(crate) fn take_lost_link(&mut self, old: &Self) {
+        self.width = old.width;
+        self.speed = old.speed;
+        self.guid = self.guid.or(old.guid);
     }
 
     /// Whether it is known to have no LID. A LID and its LMC are read together, so a port whose

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::{FecSample, PhyCounters, Port, PortKey, Readings, Sample, Snapshot};
+use crate::{FecSample, PhyCounters, Port, PortMap, Readings, Sample, Snapshot};
 
 /// One value of each data source of one port. The values may be from different times.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,7 +72,7 @@ impl PortReadings {
 }
 
 /// The readings of many ports, by node GUID and port number.
-pub type ReadingSet = HashMap<PortKey, PortReadings>;
+pub type ReadingSet = PortMap<PortReadings>;
 
 impl Snapshot {
     /// The current values of every port. Nodes that share a GUID are left out, because a later
@@ -80,11 +80,13 @@ impl Snapshot {
     pub fn readings(&self) -> ReadingSet {
         let mut nodes_per_guid = HashMap::<_, usize>::default();
         self.nodes().for_each(|(_, node)| *nodes_per_guid.entry(node.guid).or_default() += 1);
-        let ports = self.ports().filter(|(id, _)| nodes_per_guid[&self[id.node].guid] == 1);
-        let readings = ports.map(|(id, port)| (self.key_of(id), PortReadings::of(port)));
         let mut set = ReadingSet::default();
-        set.reserve(self.ports().filter(|(_, port)| port.counters.is_read()).count());
-        set.extend(readings.filter(|(_, readings)| !readings.is_empty()));
+        for node in self.nodes.iter().filter(|node| nodes_per_guid[&node.guid] == 1) {
+            // With the last port first, each node's room is allocated once.
+            let all = node.ports.iter().rev();
+            let all = all.map(|port| ((node.guid, port.number()), PortReadings::of(port)));
+            set.extend(all.filter(|(_, readings)| !readings.is_empty()));
+        }
         set
     }
 

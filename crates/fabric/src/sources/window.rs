@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::packed::{Packed, WORDS, Words};
 use crate::snapshot::SOURCES;
-use crate::{PortKey, Snapshot};
+use crate::{PortMap, Snapshot};
 
 /// The window slides in this many steps, so it is up to one step too long.
 const STEPS: u32 = 4;
@@ -15,16 +15,16 @@ const STEPS: u32 = 4;
 /// Keeps a few past readings of each port. Its memory does not grow with the window's length.
 pub struct SlidingWindow {
     length: Duration,
-    ports: HashMap<PortKey, PortHistory>,
+    ports: PortMap<PortHistory>,
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct PortHistory {
     /// The oldest value of each source. Snapshots share it as their previous value.
     start: [Option<Packed>; SOURCES],
     /// The checkpoints, oldest first. Each is the words in which it differs from the one before, or
-    /// from `start`, and then an [`END`]. Few of a port's counters move, so this is far smaller
-    /// than the values.
+    /// from `start`, and then its time. Few of a port's counters move, so this is far smaller than
+    /// the values.
     changes: Box<[ChangedWord]>,
     /// In nanoseconds.
     last_read: u64,
@@ -32,7 +32,6 @@ struct PortHistory {
 
 /// The index of a word, and its new value. Bytes need no padding.
 type ChangedWord = (u8, [u8; 4]);
-const END: ChangedWord = (u8::MAX, [0; 4]);
 
 impl PortHistory {
     fn before_first(&self) -> Checkpoint {
@@ -41,12 +40,14 @@ impl PortHistory {
 
     fn checkpoints(&self) -> impl Iterator<Item = Checkpoint> {
         let mut checkpoint = self.before_first();
-        self.changes.split_inclusive(|change| *change == END).map(move |changes| {
-            for &(index, word) in changes.iter().filter(|&&change| change != END) {
-                checkpoint.0[usize::from(index)] = u32::from_ne_bytes(word);
-            }
-            checkpoint
-        })
+        self.changes.split_inclusive(|&(index, _)| usize::from(index) == Checkpoint::TIME).map(
+            move |changes| {
+                for &(index, word) in changes {
+                    checkpoint.0[usize::from(index)] = u32::from_ne_bytes(word);
+                }
+                checkpoint
+            },
+        )
     }
 
     fn set_checkpoints(&mut self, checkpoints: &[Checkpoint]) {
@@ -60,11 +61,10 @@ impl PortHistory {
         let mut before = &self.before_first();
         for checkpoint in checkpoints {
             for index in 0..Checkpoint::LENGTH {
-                if checkpoint.0[index] != before.0[index] {
+                if index == Checkpoint::TIME || checkpoint.0[index] != before.0[index] {
                     changes.push((index as u8, checkpoint.0[index].to_ne_bytes()));
                 }
             }
-            changes.push(END);
             before = checkpoint;
         }
         self.changes = changes[..].into();
@@ -75,13 +75,13 @@ impl PortHistory {
 #[derive(Clone, Copy)]
 struct Checkpoint([u32; Self::LENGTH]);
 
-const _: () = assert!(Checkpoint::LENGTH <= END.0 as usize, "a word's index must fit a byte");
+const _: () = assert!(Checkpoint::TIME <= u8::MAX as usize, "a word's index must fit a byte");
 
 impl Checkpoint {
     const MASK: usize = SOURCES * WORDS;
-    const SECONDS: usize = Self::MASK + 1;
-    const NANOSECONDS: usize = Self::MASK + 2;
-    const LENGTH: usize = Self::MASK + 3;
+    /// In milliseconds. It wraps after 49 days, which is far longer than any window.
+    const TIME: usize = Self::MASK + 1;
+    const LENGTH: usize = Self::TIME + 1;
 
     fn of(values: [Option<&Packed>; SOURCES], at: Duration) -> Self {
         let mut words = [0; Self::LENGTH];
@@ -91,13 +91,12 @@ impl Checkpoint {
                 words[Self::MASK] |= 1 << source;
             }
         }
-        words[Self::SECONDS] = at.as_secs() as u32;
-        words[Self::NANOSECONDS] = at.subsec_nanos();
+        words[Self::TIME] = at.as_millis() as u32;
         Self(words)
     }
 
-    fn at(&self) -> Duration {
-        Duration::new(self.0[Self::SECONDS].into(), self.0[Self::NANOSECONDS])
+    fn age(&self, now: Duration) -> Duration {
+        Duration::from_millis((now.as_millis() as u32).wrapping_sub(self.0[Self::TIME]).into())
     }
 
     fn has(&self, source: usize) -> bool {
@@ -113,7 +112,7 @@ impl Checkpoint {
 impl SlidingWindow {
     /// With a length of zero, each sweep is compared with the sweep before.
     pub fn new(length: Duration) -> Self {
-        Self { length, ports: HashMap::default() }
+        Self { length, ports: PortMap::default() }
     }
 
     /// Makes the previous value of every source of every port the value at the start of the
@@ -127,22 +126,23 @@ impl SlidingWindow {
         for node in &mut snapshot.nodes {
             // Nodes that share a GUID would be compared with each other.
             let is_unique = nodes_per_guid[&node.guid] == 1;
-            for port in &mut node.ports {
+            // With the last port first, each node's room is allocated once.
+            for port in node.ports.iter_mut().rev() {
                 if !is_unique || !port.counters.is_read() {
                     port.sources_mut().into_iter().for_each(|it| it.set_previous(None));
                     continue;
                 }
-                let history = self.ports.entry((node.guid, port.number())).or_default();
+                let history = self.ports.entry((node.guid, port.number()));
                 history.last_read = now.as_nanos() as u64;
                 checkpoints.clear();
                 checkpoints.extend(history.checkpoints());
                 let later = checkpoints.iter().skip(1);
-                let first = later.take_while(|next| next.at() + self.length <= now).count();
+                let first = later.take_while(|next| next.age(now) >= self.length).count();
                 let has_previous: [bool; SOURCES] = std::array::from_fn(|source| {
                     checkpoints[first..].iter().any(|past| past.has(source))
                 });
                 let is_due =
-                    checkpoints.last().is_none_or(|last| last.at() + self.length / STEPS <= now);
+                    checkpoints.last().is_none_or(|last| last.age(now) >= self.length / STEPS);
                 let sources = port.sources_mut();
                 if is_due {
                     let values = sources.each_ref().map(|source| source.packed_current());
@@ -157,8 +157,7 @@ impl SlidingWindow {
                 }
             }
         }
-        self.ports
-            .retain(|_, history| Duration::from_nanos(history.last_read) + self.length >= now);
+        self.ports.retain(|history| Duration::from_nanos(history.last_read) + self.length >= now);
     }
 }
 

@@ -87,26 +87,26 @@ fn update_latest(comparison: &mut Comparison, state: &State, now: &Snapshot) {
     let oldest = (comparison.now() - OLDEST_READING).since_epoch();
     let next = &mut comparison.next;
     let mut latest = now.readings();
-    for (&port, readings) in latest.iter().filter(|_| state.time.is_some()) {
+    for (port, readings) in latest.iter().filter(|_| state.time.is_some()) {
         let Some(before) = state.latest.get(&port) else {
-            Arc::make_mut(&mut next.restarts).insert(port, readings.clone());
+            *Arc::make_mut(&mut next.restarts).entry(port) = readings.clone();
             continue;
         };
         let samples = before.counters.as_ref().zip(readings.counters.as_ref());
         if let Some(cleared) = samples.and_then(|(before, now)| before.cleared_before(now)) {
-            let restart = Arc::make_mut(&mut next.restarts).entry(port).or_default();
+            let restart = Arc::make_mut(&mut next.restarts).entry(port);
             restart.counters = Some(cleared);
         }
     }
-    for (&port, before) in state.latest.iter() {
-        let readings = latest.entry(port).or_default();
+    for (port, before) in state.latest.iter() {
+        let readings = latest.entry(port);
         readings.fill_from(before);
         readings.drop_before(oldest);
     }
-    latest.retain(|_, readings| !readings.is_empty());
+    latest.retain(|readings| !readings.is_empty());
     next.latest = Arc::new(latest);
     if next.restarts.values().any(|restart| restart.taken() < oldest) {
-        Arc::make_mut(&mut next.restarts).retain(|_, restart| restart.taken() >= oldest);
+        Arc::make_mut(&mut next.restarts).retain(|restart| restart.taken() >= oldest);
     }
 }
 

@@ -157,6 +157,9 @@ pub(super) fn compare(comparison: &mut Comparison, state: &State, now: &Snapshot
         let ends = keys(known, *link).into_iter();
         comparison.next.notes.lost.extend(ends.filter_map(|end| Some((end, (*since)?))));
     }
+    if kept.len() == baseline.lost_links().count() && baseline.past_is_up_to_date() {
+        return changes;
+    }
     let mut next = baseline.topology_with(kept.into_iter().map(|(link, _)| link));
     next.origin = None;
     if next != *known {

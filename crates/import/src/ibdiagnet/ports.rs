@@ -138,7 +138,7 @@ fn set_fec_mode(port: &mut Port, code: u16) {
 pub(super) fn read_label(builder: &mut Builder, row: &Row<'_>) -> Result<(), FileError> {
     if let Some(label) = row.text("Label") {
         let id = builder.port(row)?;
-        builder.snapshot[id].label = Some(excerpt(label).to_owned());
+        builder.snapshot[id].label = Some(excerpt(label).into());
     }
     Ok(())
 }

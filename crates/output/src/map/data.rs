@@ -164,11 +164,13 @@ struct Fec {
 
 pub(super) fn of<'a>(map: &'a Map<'a>) -> impl Serialize + 'a {
     let snapshot = map.snapshot;
+    let baseline = Baseline::new(snapshot, map.past);
     let drawn = match map.past {
+        Some(past) if baseline.past_is_up_to_date() => Cow::Borrowed(past),
         Some(past) => Cow::Owned(with_lost_links(snapshot, past, |_| false)),
         None => Cow::Borrowed(snapshot),
     };
-    let fabric = Fabric::new(snapshot, drawn, Baseline::new(snapshot, map.past));
+    let fabric = Fabric::new(snapshot, drawn, baseline);
     let names = fabric.aggregated_ports();
     let findings = map.report.findings.iter();
     let findings = findings.map(|it| Placed::new(planes::on_cables(it, |it| it, &names), it));

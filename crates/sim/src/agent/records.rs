@@ -125,7 +125,7 @@ impl RecordFilter<'_> {
                 })
             }
             SmInfoRecord::ID => {
-                let manager = self.fabric.port(agent).manager.clone();
+                let manager = self.fabric.port(agent).manager.as_deref().cloned();
                 manager.into_iter().try_for_each(|info| {
                     self.offer(SmInfoRecord::default().with_lid(lid).with_sm_info(info))
                 })

@@ -96,7 +96,7 @@ pub(crate) fn get(
             fabric
                 .port(fabric.topology.agent_port(entry))
                 .manager
-                .as_ref()
+                .as_deref()
                 .ok_or(Status::UNSUPPORTED_ATTRIBUTE)?,
         ),
         GuidInfo::ID => {

@@ -351,7 +351,7 @@ impl StoredPort {
         Self {
             port: *number,
             guid: *guid,
-            label: label.clone(),
+            label: label.as_deref().map(Into::into),
             lid: *lid,
             lmc: *lmc,
             peer: peer.map(Into::into),
@@ -386,7 +386,7 @@ impl TryFrom<StoredPort> for Port {
         let mut port = Self {
             number: stored.port,
             guid: stored.guid,
-            label: stored.label,
+            label: stored.label.map(Into::into),
             lid: stored.lid,
             lmc: stored.lmc,
             peer: stored.peer.map(Into::into),

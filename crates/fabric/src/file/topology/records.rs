@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
                 port.lmc = lmc;
             }
         }
-        port.label = notes.first().map(|&label| label.to_owned());
+        port.label = notes.first().map(|&label| label.into());
         let mut peer_lid = None;
         if let Ok((address, rate)) = (opt(address), word).parse_next(&mut &*tail) {
             peer_lid = address.and_then(|(lid, _)| lid);
