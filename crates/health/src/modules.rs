@@ -1,6 +1,6 @@
 //! Naming the cable that a finding is about, so that the right one is pulled.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ibscope_fabric::{Port, PortId, PortName, Snapshot, printable};
 use ibscope_wire::Guid;
@@ -8,13 +8,14 @@ use ibscope_wire::vendor::ModuleInfo;
 
 use crate::{Check, Code, Finding};
 
-/// The ports of a snapshot whose registers were read. `None` if two ports share a GUID and number.
+/// The ports of some nodes whose registers were read. `None` if two ports share a GUID and number.
 struct Index<'a>(&'a Snapshot, HashMap<(Guid, u8), Option<PortId>>);
 
 impl<'a> Index<'a> {
-    fn of(snapshot: &'a Snapshot) -> Self {
+    fn of(snapshot: &'a Snapshot, nodes: &HashSet<Guid>) -> Self {
         let mut ports = HashMap::new();
-        for (id, _) in snapshot.ports().filter(|(_, port)| port.phy.is_some()) {
+        let wanted = snapshot.ports().filter(|(id, _)| nodes.contains(&snapshot[id.node].guid));
+        for (id, _) in wanted.filter(|(_, port)| port.phy.is_some()) {
             let key = (snapshot[id.node].guid, id.number);
             ports.entry(key).and_modify(|shared| *shared = None).or_insert(Some(id));
         }
@@ -28,8 +29,10 @@ impl<'a> Index<'a> {
 
 /// Adds to each finding about a link what is plugged in, and why a link that went down did so.
 pub(crate) fn add_evidence(check: &Check<'_>, findings: &mut [&mut Finding]) {
-    let now = Index::of(check.snapshot);
-    let past = check.since.map(Index::of);
+    let named = findings.iter().flat_map(|finding| &finding.ports);
+    let nodes = named.map(|port| port.node_guid).collect();
+    let now = Index::of(check.snapshot, &nodes);
+    let past = check.since.map(|past| Index::of(past, &nodes));
     let is_about_cables = |finding: &Finding| {
         finding.is_on_cables() || matches!(finding.code, Code::UplinksFewer | Code::PortsMissing)
     };

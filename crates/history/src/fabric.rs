@@ -46,7 +46,6 @@ struct Subnet {
     current: State,
     unsaved_events: Vec<Event>,
     unsaved_counts: Vec<PortDay>,
-    window_start: Option<(Time, Arc<ReadingSet>)>,
     /// When the nodes and links of the stored snapshot were read, if this process stored it.
     saved_discovery: Option<SystemTime>,
 }
@@ -71,8 +70,9 @@ impl Subnet {
         Ok(has_changed)
     }
 
+    /// These readings are loaded for each run. Keeping them would raise a monitor's peak memory.
     fn window_start(
-        &mut self,
+        &self,
         db: &Connection,
         now: Time,
         window: Duration,
@@ -81,15 +81,10 @@ impl Subnet {
         let Some(time) = readings::window_start(&readings::times(db, subject)?, now, window) else {
             return Ok(Arc::default());
         };
-        let is_latest =
-            time == subject.last_run && Arc::ptr_eq(&self.stored.latest, &self.current.latest);
-        let set = match self.window_start.take().filter(|(loaded, _)| *loaded == time) {
-            Some((_, set)) => set,
-            None if is_latest => self.stored.latest.clone(),
-            None => Arc::new(unpack_readings(&readings::get(db, subject, time)?)?),
-        };
-        self.window_start = Some((time, set.clone()));
-        Ok(set)
+        if time == subject.last_run && Arc::ptr_eq(&self.stored.latest, &self.current.latest) {
+            return Ok(self.stored.latest.clone());
+        }
+        Ok(Arc::new(unpack_readings(&readings::get(db, subject, time)?)?))
     }
 
     fn compare(&mut self, db: &Connection, window: Duration, run: &Run<'_>) -> Result<Comparison> {

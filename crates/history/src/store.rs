@@ -61,6 +61,8 @@ impl Store {
             connection.pragma_update(None, "application_id", APPLICATION_ID)?;
         }
         connection.pragma_update(None, "journal_mode", "WAL")?;
+        // SQLite sized its cache for pages of 4 KiB. This restores the default of 2,000 KiB.
+        connection.pragma_update(None, "cache_size", -2000)?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         connection.pragma_update(None, "journal_size_limit", 64 << 20)?;
         connection.pragma_update(None, "foreign_keys", true)?;
