@@ -243,8 +243,9 @@ impl Transport for Corrupting {
         if let Some(Received::Mad(_, mad)) = &mut received {
             self.replies = self.replies.wrapping_add(1);
             for &[high, low, place, byte] in &self.edits {
-                if u16::from_be_bytes([high & 3, low]) == self.replies {
-                    mad[usize::from(place)] = byte;
+                let is_chosen = u16::from_be_bytes([high & 3, low]) == self.replies;
+                if let Some(old) = mad.get_mut(usize::from(place)).filter(|_| is_chosen) {
+                    *old = byte;
                 }
             }
         }

@@ -208,7 +208,7 @@ mod tests {
                 410..435 => {}
                 _ => assert_eq!(downs, 0, "{second}"),
             }
-            assert!(history.ports[&(Guid(1), 1)].checkpoints().count() <= STEPS as usize + 2);
+            assert!(history.ports.entry((Guid(1), 1)).checkpoints().count() <= STEPS as usize + 2);
         }
     }
 
