@@ -65,10 +65,11 @@ impl Source {
 
         let placed = placement.leaves().into_iter().flat_map(|leaf| &leaf.hosts);
         let placed: BTreeSet<_> = placed.cloned().collect();
-        let unplaced = match options.hosts {
-            Some(_) => missing.iter().map(|name| printable(name).into_owned()).collect(),
-            None => &expected - &cabled_hosts(&fabric),
-        };
+        let mut unplaced = &expected - &cabled_hosts(&fabric);
+        if let Some(hosts) = &options.hosts {
+            unplaced.retain(|host| hosts.has_wildcard_for(host));
+            unplaced.extend(missing.iter().map(|name| printable(name).into_owned()));
+        }
         for (hosts, what) in [
             (
                 &unplaced,
@@ -96,11 +97,12 @@ impl Source {
             let names = some_of(&unnamed, 5);
             warn(format!("left out, because their descriptions have no host name: {names}"));
         }
-        let knows_all_hosts = !expected.is_empty() || options.hosts.is_some();
+        let knows_all_hosts =
+            !expected.is_empty() || options.hosts.as_ref().is_some_and(|it| !it.has_wildcard());
         let gaps = empty_host_ports(now, options.adapters.as_ref());
         if !knows_all_hosts && !gaps.is_empty() {
             warn(format!(
-                "hosts may be missing, because these ports have no link although other leaves have hosts there: {}. To keep the place of a host that is down, add --expect FILE, or run ibscope check while the host is up",
+                "hosts may be missing, because no host answers on these ports, although other leaves have hosts there: {}. To keep the place of a host that is down, add --expect FILE, or run ibscope check while the host is up",
                 some_of(&gaps, 5)
             ));
         }

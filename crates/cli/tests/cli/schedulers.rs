@@ -140,6 +140,13 @@ fn hosts_that_are_down_keep_their_place_from_the_plan_or_are_named() {
     let mut cables = rails();
     cables.retain(|(adapter, ..)| !adapter.starts_with("gpu08"));
     assert!(discover(&cables, "slurm").err.contains("leaf0-1:8"));
+    assert!(discover(&cables, "slurm --hosts gpu*").err.contains("leaf0-1:8"));
+    assert!(!discover(&cables, "slurm --hosts gpu[01-07]").err.contains("warning"));
+
+    // Another host has taken the ports of gpu08.
+    cables.extend((0..4).map(|rail| (format!("new1 mlx5_{rail}"), 1, format!("leaf0-{rail}"), 8)));
+    let taken = discover(&cables, "slurm --expect plan.topo --hosts GPU*");
+    assert!(taken.err.contains("their place is not known: gpu08\n"), "{}", taken.err);
 }
 
 #[test]

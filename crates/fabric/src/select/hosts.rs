@@ -97,6 +97,17 @@ impl HostList {
         &self.0
     }
 
+    /// Whether a name has a `*`, so that the list does not say which hosts there should be.
+    pub fn has_wildcard(&self) -> bool {
+        self.0.iter().any(|name| name.contains('*'))
+    }
+
+    /// Whether a name with a `*` stands for `host`.
+    pub fn has_wildcard_for(&self, host: &str) -> bool {
+        let mut patterns = self.0.iter().filter(|name| name.contains('*'));
+        patterns.any(|name| Pattern::new_case_insensitive(name).matches(host))
+    }
+
     /// Returns the scope for these hosts, and the names that match no adapter in `snapshot` or
     /// `past`. The scope has both ends of every link that traffic between the hosts can cross, and
     /// of every link from their switches to other switches.

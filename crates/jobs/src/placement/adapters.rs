@@ -36,7 +36,7 @@ fn parse(pattern: &str) -> Result<Pattern, String> {
     let mut ranges = brackets.flat_map(|it| it.split(',')).filter_map(|it| it.split_once('-'));
     if ranges.any(|(_, last)| last.len() > 1 && last.parse::<u32>().is_ok()) {
         return Err(format!(
-            "{shown}: brackets stand for one character; write mlx5_[0-9],mlx5_1[01] for adapters 0 to 11"
+            "{shown}: brackets stand for one character; for example, adapters 0 to 11 are mlx5_[0-9],mlx5_1[01]"
         ));
     }
     Pattern::new(pattern).map_err(|why| format!("{shown}: {}", why.msg))
