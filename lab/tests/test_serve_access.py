@@ -143,6 +143,7 @@ def test_every_route_needs_tls_and_the_password_and_changes_apply_at_once(tmp_pa
         assert fetch(address, "/", login=renewed)[0] == 200
     log = server.final_log
     assert log.count("needs a restart") == 2 and "line 2: unknown key `basic_auth_user`" in log
+    assert "anyone can read" not in log
     assert "accepted again" in log and login.password not in log and "$2y$" not in log
 
 

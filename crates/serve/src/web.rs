@@ -25,6 +25,7 @@ pub(crate) struct Settings {
     pub(crate) tls: Option<Tls>,
     pub(crate) users: Users,
     pub(crate) headers: HeaderMap,
+    admits_anyone: bool,
 }
 
 impl Settings {
@@ -32,11 +33,12 @@ impl Settings {
     fn parse(text: &str, folder: &Path) -> Result<Self, FileError> {
         let file = File::parse(text)?;
         file.refuse_rate_limit()?;
-        Ok(Self {
-            headers: file.headers()?,
-            tls: Tls::new(&file.tls_server_config.unwrap_or_default(), folder)?,
-            users: Users::new(file.basic_auth_users.unwrap_or_default())?,
-        })
+        let headers = file.headers()?;
+        let section = file.tls_server_config.unwrap_or_default();
+        let tls = Tls::new(&section, folder)?;
+        let users = Users::new(file.basic_auth_users.unwrap_or_default())?;
+        let needs_certificate = section.client_auth_type.as_deref() == Some(tls::REQUIRED);
+        Ok(Self { admits_anyone: users.is_empty() && !needs_certificate, tls, users, headers })
     }
 
     fn read(path: &Path) -> Result<Self, Error> {
@@ -64,9 +66,11 @@ impl WebConfig {
             return Err(Error::File { path: path.to_owned(), cause });
         }
         let settings = Settings::read(path)?;
-        if settings.tls.is_none() && settings.users.is_empty() {
+        if settings.admits_anyone {
             let path = files::shown(path);
-            observer.warning(&format!("{path} has neither TLS nor users, so anyone can read"));
+            observer.warning(&format!(
+                "{path} asks for no password and no client certificate, so anyone can read"
+            ));
         }
         Ok(Self {
             path: path.to_owned(),

@@ -121,8 +121,14 @@ fn without_secrets(error: yaml_serde::Error) -> FileError {
             "unknown key{}; expected {expected}",
             if is_name { format!(" `{key}`") } else { String::new() }
         )
+    } else if let Some((_, rest)) = message.split_once("duplicate field `") {
+        // The parser gives the line on which the section starts, and not the key's line.
+        let key = rest.split('`').next().unwrap_or_default();
+        return FileError::new(format!("{key} is given twice; keep one, with all its entries"));
     } else if message.contains("duplicate ") {
         "a key is given twice".into()
+    } else if expected == "a map" {
+        "expected lines of the form `name: value`, with a space after the colon".into()
     } else if expected.is_empty() {
         "this is not one valid YAML document; check the indentation and the quotes".into()
     } else {

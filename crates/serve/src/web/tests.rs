@@ -15,7 +15,7 @@ fn a_file_without_settings_means_plain_http() {
         "http_server_config: {http2: true}\nrate_limit: {interval: 0, burst: 5}",
     ] {
         let settings = parse(text).unwrap();
-        assert!(settings.tls.is_none() && settings.users.is_empty(), "{text}");
+        assert!(settings.tls.is_none() && settings.admits_anyone, "{text}");
     }
 }
 
@@ -25,10 +25,15 @@ fn what_is_wrong_or_unsupported_is_refused_without_quoting_a_secret() {
     for (text, reason) in [
         ("\nbasic_auth_user: {a: SECRET}".into(), "line 2: unknown key `basic_auth_user`"),
         ("tls_server_config:\n  key: |\n  SECRET: x".into(), "line 3: unknown key;"),
-        ("basic_auth_users:\n  a:SECRET".into(), "line 2: expected a map"),
+        ("basic_auth_users:\n  a:SECRET".into(), "line 2: expected lines of the form"),
         ("basic_auth_users:\n  a:SECRET:".into(), "the password of 'a' must be a bcrypt"),
         ("basic_auth_users: {a: SECRET}".into(), "the password of 'a' must be a bcrypt"),
         ("basic_auth_users: {a: x, a: SECRET}".into(), "given twice"),
+        (
+            "basic_auth_users: {}\nbasic_auth_users: {a: SECRET}".into(),
+            "basic_auth_users is given twice",
+        ),
+        ("basic_auth_users: {a: ''}".into(), "the password of 'a' must be a bcrypt"),
         ("basic_auth_users: {a: \"SECRET}".into(), "not one valid YAML"),
         ("{}\n---\nbasic_auth_users: {a: SECRET}".into(), "not one valid YAML"),
         ("SECRET".into(), "expected keys such as tls_server_config"),

@@ -21,7 +21,7 @@ use webpki::EndEntityCert;
 
 use super::file::{TlsSection, Version};
 
-const REQUIRED: &str = "RequireAndVerifyClientCert";
+pub(super) const REQUIRED: &str = "RequireAndVerifyClientCert";
 const OPTIONAL: &str = "VerifyClientCertIfGiven";
 
 pub(crate) struct Tls {
