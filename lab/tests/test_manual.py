@@ -31,6 +31,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 #: The commands that these tests do not run, each with the reason.
 NOT_RUN = {
     r"systemctl ": "needs systemd as process 1; test_serve.py checks the units instead",
+    r"(dnf|apt|modprobe) ": "would change the system that runs the tests",
     r"cargo test --workspace$": ".ci/run runs it",
     r"(\.ci/run|lab/run)\b": "would start these tests again",
     r"lab/bench\b": "takes up to half an hour, and prints measurements",
@@ -140,7 +141,13 @@ class Scratch:
             "TERM": "xterm",
         }
 
-        for name in ["etc/default", "etc/systemd/system", "usr/local/bin", "target/release"]:
+        for name in [
+            "etc/default",
+            "etc/modules-load.d",
+            "etc/systemd/system",
+            "usr/local/bin",
+            "target/release",
+        ]:
             (self.directory / name).mkdir(parents=True)
         for name, target in {
             "target/release/ibscope": IBSCOPE,
