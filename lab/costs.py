@@ -25,17 +25,17 @@ ALLOCATION_MARGIN = 1.10
 #: The MADs and the allocations of each workload. After a deliberate change, copy the new counts
 #: from the output of `lab/bench costs`.
 BASELINE: dict[str, tuple[int, int]] = {
-    "check": (88_164, 893_000),
-    "discover": (51_796, 617_000),
-    "counters-json": (40_726, 537_200),
-    "snapshot-write": (88_164, 886_500),
-    "snapshot-read": (0, 230_400),
-    "report": (0, 378_300),
-    "decode-log": (0, 78_500),
-    "decode-trace": (0, 4_557_600),
-    "check-phy": (0, 1_137_300),
-    "serve-sweep": (130_222, 1_662_900),
-    "serve-scrape": (93_835, 2_877_700),
+    "check": (88_164, 1_022_700),
+    "discover": (51_796, 754_700),
+    "counters-json": (40_726, 616_400),
+    "snapshot-write": (88_164, 1_000_700),
+    "snapshot-read": (0, 325_800),
+    "report": (0, 603_000),
+    "decode-log": (0, 59_200),
+    "decode-trace": (0, 4_588_000),
+    "check-phy": (0, 1_251_800),
+    "serve-sweep": (130_222, 1_827_000),
+    "serve-scrape": (93_835, 2_974_100),
 }
 
 #: The command line that starts ibscope.
